@@ -1,0 +1,6 @@
+"""Frames and files, turned into the numbers and labels that a model uses."""
+
+from ogive.data.opening import open_data, read
+from ogive.data.source import Pieces, Source
+
+__all__ = ["Pieces", "Source", "open_data", "read"]

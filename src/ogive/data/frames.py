@@ -1,0 +1,169 @@
+"""Tables in memory, behind one small interface."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ogive.columns import Role
+from ogive.data.raw import Raw, Unusable, from_numpy, from_objects, from_pandas, from_polars, to_polars
+from ogive.errors import DataError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class Grid(ABC):
+    """Named columns of equal length.
+
+    Attributes:
+        file: The name of the file that they came from, if any.
+        repeated: Names that more than one column had. The first keeps the name, and the others are numbered.
+    """
+
+    def __init__(self, headers: Iterable[str], count: int, file: str | None = None) -> None:
+        self.names, self.repeated = unique_names(list(headers))
+        self.count = count
+        self.file = file
+        self.notes: list[str] = []
+        self.position = {name: index for index, name in enumerate(self.names)}
+
+    @abstractmethod
+    def raw(self, name: str, role: Role) -> Raw: ...
+
+    def load(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Get ready to hand over these columns, where that is quicker for several at once."""
+
+    def original(self, name: str) -> "pl.Series":
+        raw = self.raw(name, "id")
+        if isinstance(raw, Unusable):
+            raise DataError(f"Column '{name}' holds {raw.holds}, which cannot be kept in a table of results.")
+        return to_polars(name, raw)
+
+    def place(self, row: int) -> str:
+        """Where the user will find a row."""
+        return f"row {row + 1:,} of '{self.file}'" if self.file else f"row {row:,} (counting from 0)"
+
+    def decimal_marks(self) -> set[str]:
+        """The decimal marks that the table as a whole points to."""
+        return set()
+
+
+def unique_names(headers: list[str]) -> tuple[list[str], set[str]]:
+    taken = set(headers)
+    if len(taken) == len(headers) and "" not in taken:
+        return headers, set()
+    names: list[str] = []
+    seen: Counter[str] = Counter()
+    for position, header in enumerate(headers, 1):
+        seen[header] += 1
+        name = f"column_{position}" if not header else f"{header}_{seen[header]}" if seen[header] > 1 else header
+        while name != header and name in taken:
+            name += "_"
+        taken.add(name)
+        names.append(name)
+    return names, {header for header, times in seen.items() if header and times > 1}
+
+
+class PandasGrid(Grid):
+    def __init__(self, frame: Any) -> None:
+        import pandas as pd
+
+        # From pandas 3, an edit copies any data that a second frame shares.
+        self._frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)
+        self._keys = frame.columns.tolist()
+        super().__init__(map(_flat, self._keys), len(frame))
+
+    def _series(self, name: str) -> Any:
+        position = self.position[name]
+        key = self._keys[position]
+        return self._frame[key] if isinstance(key, str) and not self.repeated else self._frame.iloc[:, position]
+
+    def raw(self, name: str, role: Role) -> Raw:
+        return from_pandas(self._series(name))
+
+    def original(self, name: str) -> "pl.Series":
+        series = self._series(name)
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "Mm":
+            return to_polars(name, series.to_numpy().astype(f"{series.dtype.kind}8[us]"))
+        return super().original(name)
+
+
+def _flat(key: object) -> str:
+    return "_".join(str(part) for part in key if part != "") if isinstance(key, tuple) else str(key)
+
+
+class PolarsGrid(Grid):
+    def __init__(self, frame: "pl.DataFrame", file: str | None = None) -> None:
+        self._frame = frame.clone()
+        super().__init__(frame.columns, frame.height, file)
+
+    def raw(self, name: str, role: Role) -> Raw:
+        return from_polars(self.original(name))
+
+    def original(self, name: str) -> "pl.Series":
+        return self._frame.to_series(self.position[name]).alias(name)
+
+
+class DictGrid(Grid):
+    """A dict of columns, in which a single value stands for a whole column."""
+
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        self._columns = [_snapshot(str(name), values) for name, values in columns.items()]
+        lengths = {
+            str(name): len(values)
+            for name, values in zip(columns, self._columns, strict=True)
+            if not isinstance(values, tuple)
+        }
+        first, count = next(iter(lengths.items()), ("", 1))
+        for name, length in lengths.items():
+            if length != count:
+                raise DataError(
+                    f"Column '{name}' has {length:,} values but '{first}' has {count:,}: "
+                    "give every column the same number, or a single value without brackets.",
+                    option="data",
+                )
+        super().__init__(map(str, columns), count)
+
+    def raw(self, name: str, role: Role) -> Raw:
+        values = self._columns[self.position[name]]
+        if isinstance(values, tuple):
+            return from_objects(values * self.count)
+        if isinstance(values, list):
+            return from_objects(values)
+        if isinstance(values, np.ndarray):
+            return from_numpy(values)
+        return from_pandas(values) if package_of(values) == "pandas" else from_polars(values)
+
+
+def _snapshot(name: str, values: Any) -> Any:
+    """A private copy of a column. A single value comes back in a tuple."""
+    if isinstance(values, np.ndarray):
+        if values.ndim == 0:
+            return (values[()],)
+        if values.size != len(values):
+            raise DataError(f"Column '{name}' has the shape {values.shape}: give one value per row.", option="data")
+        return values.ravel().tolist() if hasattr(values, "mask") else np.array(values).ravel()
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        return (values,)
+    if isinstance(values, Mapping):
+        return list(values.values())
+    if isinstance(values, set | frozenset) or hasattr(values, "columns"):
+        raise DataError(f"Column '{name}' is a {type(values).__name__}: give a list or an array.", option="data")
+    if package_of(values) == "pandas":
+        import pandas as pd
+
+        return pd.Series(values, copy=True)
+    if package_of(values) in ("polars", "pyarrow"):
+        import polars as pl
+
+        return pl.Series(values).clone()
+    return list(values)
+
+
+def package_of(value: object) -> str:
+    """The library that an object, or the class that it extends, comes from. Nothing is imported to find out."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((each for each in packages if each in ("pandas", "polars", "pyarrow", "dask")), "")

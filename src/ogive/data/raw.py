@@ -1,0 +1,231 @@
+"""Columns as they were stored, before anything is decided about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ogive.columns import Array, Labels, label_of
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, slots=True)
+class Gapped:
+    """Whole numbers or flags with missing values. Floats would round long ids."""
+
+    values: Array
+    missing: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Row i holds `values[codes[i]]`, or nothing where the code is -1.
+
+    `typed` says that someone chose to store the column as text, which the cells of a CSV file cannot say.
+    """
+
+    codes: Array
+    values: list[str]
+    typed: bool = True
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+
+@dataclass(frozen=True, slots=True)
+class Dates:
+    """Dates, times or durations. They can name groups, but are not numbers."""
+
+    text: Text
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """Stata's and SPSS's numbers, some or all of which stand for labels."""
+
+    values: Array
+    labels: dict[float, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Unusable:
+    """Values such as lists or complex numbers."""
+
+    holds: str
+
+
+Raw: TypeAlias = Array | Gapped | Text | Labels | Dates | Labelled | Unusable
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a Python object is one of the many ways to hold nothing."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return True
+    return isinstance(value, float | np.floating | Decimal | np.datetime64) and bool(value != value)
+
+
+def from_objects(items: Sequence[Any]) -> Raw:
+    """A list of Python objects, which may be of mixed kinds."""
+    kinds = set(map(type, items))
+    if kinds == {float}:
+        return np.array(items)
+    if kinds == {str}:
+        return _coded(items)
+    missing = np.fromiter(map(is_missing, items), bool, len(items))
+    present = [item for item, absent in zip(items, missing.tolist(), strict=True) if not absent]
+    kinds = set(map(type, present))
+
+    def only(*classes: type) -> bool:
+        return all(issubclass(kind, classes) for kind in kinds)
+
+    def spread(dtype: type, fill: float) -> Array:
+        values: Array = np.full(len(items), fill, dtype)
+        values[~missing] = present
+        return values
+
+    def spelt(typed: bool) -> Text:
+        codes = np.full(len(items), -1, np.int32)
+        text = _coded([label_of(item) for item in present])
+        codes[~missing] = text.codes
+        return Text(codes, text.values, typed)
+
+    if not present:
+        return np.full(len(items), np.nan)
+    if only(date, time, timedelta, np.datetime64, np.timedelta64):
+        return Dates(spelt(True))
+    if only(Integral, np.bool_):
+        if max(present) >= 2**63 or min(present) < -(2**63):
+            return spelt(False)
+        values = spread(bool if only(bool, np.bool_) else np.int64, 0)
+        return Gapped(values, missing) if missing.any() else values
+    if only(Real, Decimal, np.bool_):
+        return spread(np.float64, np.nan)
+    for kind in kinds:
+        if issubclass(kind, list | tuple | set | dict | np.ndarray | complex | bytes):
+            return Unusable(f"values of type {kind.__name__}")
+    return spelt(not any(issubclass(kind, Real | Decimal | np.bool_) for kind in kinds))
+
+
+def _coded(words: Sequence[str]) -> Text:
+    places = {word: code for code, word in enumerate(dict.fromkeys(words))}
+    return Text(np.fromiter(map(places.__getitem__, words), np.int32, len(words)), list(places))
+
+
+def from_numpy(values: Array) -> Raw:
+    kind = values.dtype.kind
+    if kind in "fiub":
+        return values
+    if kind in "Mm":
+        distinct, codes = np.unique(values, return_inverse=True)
+        days = distinct.astype("datetime64[D]") if kind == "M" else distinct
+        spelt = days if np.array_equal(days, distinct, equal_nan=True) else distinct
+        return Dates(Text(np.where(np.isnat(values), -1, codes), [str(each) for each in spelt[~np.isnat(spelt)]]))
+    return from_objects((values.astype(str) if kind == "S" else values).tolist())
+
+
+def from_pandas(series: Any) -> Raw:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_numpy(series.to_numpy())
+    if dtype.name == "category":
+        array = series.array
+        if array.categories.dtype.kind == "b":
+            return Gapped(np.append(array.categories.to_numpy(bool), False)[array.codes], array.codes < 0)
+        return _declared(array.codes, [label_of(each) for each in array.categories.tolist()], bool(dtype.ordered))
+    if dtype.name.startswith("dictionary"):
+        return from_pandas(series.astype(dtype.pyarrow_dtype.value_type.to_pandas_dtype()))
+    if dtype.name.startswith("Sparse"):
+        return from_pandas(series.sparse.to_dense())
+    if dtype.kind in "fiub":
+        if dtype.kind == "f":
+            return series.to_numpy(dtype.numpy_dtype, na_value=np.nan)
+        missing = series.isna().to_numpy()
+        values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return Gapped(values, missing) if missing.any() else values
+    try:
+        codes, uniques = series.array.factorize() if dtype.name != "object" else series.factorize()
+    except (TypeError, NotImplementedError):
+        return Unusable("lists or other nested values")
+    distinct = uniques.tolist()
+    if dtype.name.startswith("period"):
+        return Dates(Text(codes, [str(each) for each in distinct]))
+    if set(map(type, distinct)) == {str}:
+        return Text(codes, distinct)
+    return from_objects(series.tolist())
+
+
+def _declared(codes: Array, levels: list[str], ordered: bool) -> Labels:
+    if len(set(levels)) < len(levels):  # such as 1 and "1"
+        text = _coded(levels)
+        return Labels(recode(codes, text.codes), text.values, ordered)
+    return Labels(codes, levels, ordered)
+
+
+def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_float():
+        return series.to_numpy()
+    if dtype == pl.Int128 or (dtype.is_decimal() and not getattr(dtype, "scale", 0)):
+        narrow = series.cast(pl.Int64, strict=False)
+        return from_polars(narrow if narrow.null_count() == series.null_count() else series.cast(pl.String), False)
+    if dtype.is_integer() or dtype == pl.Boolean:
+        if series.null_count():
+            return Gapped(series.fill_null(strategy="zero").to_numpy(), series.is_null().to_numpy())
+        return series.to_numpy()
+    if dtype.is_decimal() or dtype == pl.Null:
+        return series.cast(pl.Float64).to_numpy()
+    if isinstance(dtype, pl.Enum):
+        return Labels(_codes(series), dtype.categories.to_list(), ordered=True)
+    if dtype == pl.Categorical:
+        text = text_of(series.cast(pl.String))
+        return Labels(text.codes, text.values)
+    if dtype == pl.String:
+        return text_of(series, typed)
+    if dtype.is_temporal():
+        if dtype == pl.Datetime and (series.dt.truncate("1d") == series).all():
+            series = series.dt.date()
+        return Dates(text_of(series.dt.to_string()))
+    return from_objects(series.to_list()) if dtype == pl.Object else Unusable(f"values of type {dtype}")
+
+
+def text_of(series: "pl.Series", typed: bool = True) -> Text:
+    """Code a Polars column of strings. Its values come sorted."""
+    import polars as pl
+
+    distinct = series.unique().drop_nulls().sort()
+    return Text(_codes(series.cast(pl.Enum(distinct))), distinct.to_list(), typed)
+
+
+def _codes(series: "pl.Series") -> Array:
+    import polars as pl
+
+    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def recode(codes: Array, new: Array | Sequence[int]) -> Array:
+    """Replace code i by `new[i]`, leaving -1 alone."""
+    table = np.empty(len(new) + 1, np.int32)
+    table[:-1], table[-1] = new, -1
+    return table[codes]
+
+
+def to_polars(name: str, raw: Raw) -> "pl.Series":
+    import polars as pl
+
+    if isinstance(raw, np.ndarray):
+        return pl.Series(name, raw, nan_to_null=True)
+    if isinstance(raw, Gapped):
+        return pl.Series(name, raw.values).set(pl.Series(raw.missing), None)
+    if isinstance(raw, Dates):
+        return to_polars(name, raw.text)
+    assert isinstance(raw, Text | Labels)
+    values = raw.values if isinstance(raw, Text) else list(raw.levels)
+    return pl.Series(name, [*values, None], pl.String).gather(np.where(raw.codes < 0, len(values), raw.codes))

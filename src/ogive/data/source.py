@@ -1,0 +1,60 @@
+"""What the rest of ogive sees of the data, wherever its rows are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from ogive.columns import Frame, Labels, Role
+from ogive.errors import DataError, unknown
+
+if TYPE_CHECKING:
+    import polars as pl
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Pieces:
+    """Some columns, ready for use.
+
+    Attributes:
+        notes: What was done to the values, such as merging labels.
+        count: The number of rows in all.
+        levels: For each column, an empty `Labels` with the levels that every piece shares, or None for numbers.
+        single: The numeric columns that were stored as float32.
+        frame: All the rows if they are in memory, else None.
+        source: The snapshot, which has to outlive any views of it.
+    """
+
+    notes: list[str]
+    count: int
+    levels: dict[str, Labels | None]
+    single: frozenset[str]
+    frame: Frame | None
+    source: "Source"
+
+    def map(self, fn: Callable[[Frame], T], every: int = 1) -> Iterator[T]:
+        """Run `fn` on each piece, or on each `every`-th, where its rows are. Results come in order."""
+        assert self.frame is not None
+        yield fn(self.frame)
+
+
+class Source(ABC):
+    """A snapshot of the data, whose columns are converted only when they are asked for."""
+
+    names: list[str]
+
+    @abstractmethod
+    def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
+        """Convert some columns. Rows that share a value of `together` come in the same piece."""
+
+    @abstractmethod
+    def originals(self, names: Sequence[str]) -> Iterator["pl.DataFrame"]:
+        """Some columns as they were written, in row order, in chunks of any size."""
+
+    def require(self, names: Iterable[str]) -> None:
+        known = set(self.names)
+        for name in names:
+            if name not in known:
+                raise DataError(unknown("column", name, self.names))
