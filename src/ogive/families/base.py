@@ -1,0 +1,155 @@
+"""What a model must say about itself. A family sees linear indexes and a few extra parameters, never X."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+
+from ogive.columns import Array, label_of
+from ogive.errors import OptionError, unknown
+from ogive.numerics.jet import Jet, Value
+
+Kind: TypeAlias = Literal["binary", "multinomial", "ordered", "count", "censored", "selection", "choice"]
+Range: TypeAlias = Literal["any", "positive", "probability", "correlation"]
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A parameter that belongs to no column.
+
+    It is estimated as log(value) if `range` is positive, or as atanh(value) for a correlation, unless it is `free`.
+    Its interval stays inside `range` either way. `neutral` is its value in the null model, if that does not estimate it.
+    """
+
+    name: str
+    range: Range = "any"
+    free: bool = False
+    neutral: float | None = None
+    equation: str | None = None
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """Something to predict. In `words`, `{}` stands for the outcome."""
+
+    words: str
+    range: Range = "any"
+    is_probability: bool = False
+
+
+PROBABILITY = Quantity("probability of {}", "probability", True)
+LINK = Quantity("linear index of {}")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The outcome over the rows used: weighted counts of its labels, or its moments."""
+
+    name: str
+    labels: tuple[str, ...] = ()
+    counts: tuple[float, ...] = ()
+    mean: float = 0.0
+    sd: float = 1.0
+    low: float = 0.0
+    high: float = 0.0
+    whole: bool = True
+    exposure: float = 1.0
+
+
+@dataclass(frozen=True)
+class Family:
+    """A likelihood for one row. Its fields are the settings that a model file keeps.
+
+    Jets number their inputs in this order: the indexes, the extras, the picks.
+    `index` has one row for each index; it is −∞ for an alternative that is not on offer.
+    `extra` holds the extras on the scale on which they are estimated.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    kind: ClassVar[Kind]
+    quantities: ClassVar[dict[str, Quantity]]
+    options: ClassVar[tuple[str, ...]] = ()
+    ratio: ClassVar[str | None] = None
+    """What exp(β) is a ratio of: "odds", "rate" or nothing."""
+    row_cost: ClassVar[int] = 0
+    """About how many working numbers a row needs beyond its derivatives. Blocks shrink to match."""
+
+    outcomes: tuple[str, ...] = ()
+
+    @classmethod
+    def create(cls, tally: Tally, options: Mapping[str, Any]) -> Self:
+        """Check the outcome and the model's own options."""
+        return cls(tally.labels)
+
+    @property
+    def index_count(self) -> int:
+        return 1
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return ()
+
+    @property
+    def predicted_outcomes(self) -> tuple[str, ...]:
+        """The labels of the jets that `predict` yields, if it yields more than one."""
+        return ()
+
+    def simpler(self) -> "Family | None":
+        """A family with the same indexes whose estimates make a good start."""
+        return None
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        """A constant for each index, and the extras, that suit the outcome when no predictor matters."""
+        raise NotImplementedError
+
+    def start_from(self, scale: float, extra: Array) -> tuple[float, Array]:
+        """A factor for the coefficients of `simpler`, and the extras to go with them."""
+        return scale, extra
+
+    def response(self, y: Array) -> Any:
+        """The outcome in whatever form `loglik` finds quickest."""
+        return y
+
+    def picks(self, response: Any) -> list[Array]:
+        """Further inputs of `loglik`: for each row, the position of one extra, or their number for none."""
+        return []
+
+    def loglik(self, response: Any, index: Array, extra: Array, order: int) -> Jet:
+        raise NotImplementedError
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        raise NotImplementedError
+
+    def margins(self, response: Any, index: Array) -> list[dict[int, Value]]:
+        """Weights on the inputs whose sums cannot fall along a direction in which no row's likelihood falls."""
+        raise NotImplementedError
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        raise NotImplementedError
+
+    def variance(self, mean: Array, extra: Array) -> Array | None:
+        """The outcome's variance, if its mean settles it."""
+        return None
+
+    def best_index(self, y: Array) -> Array | None:
+        """The index that fits each outcome best, if deviance is defined."""
+        return None
+
+    def notes(self, extra: Array) -> list[str]:
+        return []
+
+    def inputs(self, index: Array, extra: Array, order: int) -> list[Jet]:
+        return Jet.inputs([*index, *extra], order)
+
+
+def label_position(labels: tuple[str, ...], wanted: object, option: str, kind: str = "outcome") -> int:
+    """Where the label that an option names stands. Letter case matters only if it tells two labels apart."""
+    name = label_of(wanted)
+    if name in labels:
+        return labels.index(name)
+    alike = [i for i, label in enumerate(labels) if label.casefold() == name.strip().casefold()]
+    if len(alike) != 1:
+        raise OptionError(unknown(kind, name, labels), option)
+    return alike[0]

@@ -1,0 +1,128 @@
+"""Yes or no: P(y = 1) = F(η). `outcomes` is the other label, then the event."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.families.base import LINK, PROBABILITY, Family, Quantity, Tally
+from ogive.numerics.distributions import LARGEST_EXPONENT, LOGISTIC, NORMAL, Symmetric
+from ogive.numerics.jet import Jet, Value
+
+
+@dataclass(frozen=True)
+class Binary(Family):
+    kind = "binary"
+    options: ClassVar[tuple[str, ...]] = ("event", "penalty")
+    quantities: ClassVar = {"probability": PROBABILITY, "link": LINK, "odds": Quantity("odds of {}", "positive")}
+    distribution: ClassVar[Symmetric]
+
+    def link(self, p: float) -> float:
+        return self.distribution.quantile(p)
+
+    def probability(self, index: Jet) -> Jet:
+        return self.distribution.probability(index)
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        return np.array([self.link(tally.counts[1] / sum(tally.counts))]), np.empty(0)
+
+    def response(self, y: Array) -> Array:
+        return 2.0 * y - 1.0
+
+    def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
+        value, slope, bend = self.distribution.log_cdf(response * index[0], order)
+        slope *= response
+        return Jet(value, {0: slope}, {(0, 0): bend} if order > 1 else None)
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        (eta,) = self.inputs(index, extra, order)
+        if on == "odds":
+            yes, no = self.both_logliks(index, order)
+            yield (yes - no).exp()
+        else:
+            yield eta if on == "link" else self.probability(eta)
+
+    def both_logliks(self, index: Array, order: int) -> list[Jet]:
+        """log P and log(1 − P), each accurate where the other rounds to zero."""
+        return [self.loglik(np.full(index.shape[1], sign), index, np.empty(0), order) for sign in (1.0, -1.0)]
+
+    def margins(self, response: Array, index: Array) -> list[dict[int, Value]]:
+        return [{0: response}]
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        return random.random(index.shape[1]) < next(self.predict("probability", index, extra, 0)).value
+
+    def variance(self, mean: Array, extra: Array) -> Array:
+        return mean * (1 - mean)
+
+    def best_index(self, y: Array) -> Array:
+        return self.response(y) * LARGEST_EXPONENT
+
+
+@dataclass(frozen=True)
+class Logit(Binary):
+    name = "logit"
+    title = "Logit"
+    ratio = "odds"
+    distribution = LOGISTIC
+
+
+@dataclass(frozen=True)
+class Probit(Binary):
+    name = "probit"
+    title = "Probit"
+    distribution = NORMAL
+
+
+@dataclass(frozen=True)
+class Cloglog(Binary):
+    """F(η) = 1 − exp(−exp(η))."""
+
+    name = "cloglog"
+    title = "Complementary log-log"
+
+    def link(self, p: float) -> float:
+        return math.log(-math.log1p(-p))
+
+    def probability(self, index: Jet) -> Jet:
+        hazard = np.exp(np.minimum(index.value, LARGEST_EXPONENT))
+        density = hazard * np.exp(-hazard)
+        return index.chain(-np.expm1(-hazard), density, density * (1 - hazard))
+
+    def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
+        event = response > 0
+        hazard = np.exp(np.clip(index[0], -LARGEST_EXPONENT, LARGEST_EXPONENT))
+        probability = -np.expm1(-hazard)
+        value = np.where(event, np.minimum(np.log(probability), index[0]), -hazard)
+        slope = np.where(event, hazard * np.exp(-hazard) / probability, -hazard)
+        bend = {(0, 0): np.where(event, slope * (1 - slope - hazard), -hazard)} if order > 1 else None
+        return Jet(value, {0: slope}, bend)
+
+
+@dataclass(frozen=True)
+class LinearProbability(Binary):
+    """F(η) = η, fitted by least squares. Its `loglik` is minus half the squared residual."""
+
+    name = "lpm"
+    title = "Linear probability model"
+    options = ("event",)
+    quantities: ClassVar = {"probability": Quantity(PROBABILITY.words, "any", True), "link": LINK}
+
+    def link(self, p: float) -> float:
+        return p
+
+    def probability(self, index: Jet) -> Jet:
+        return index
+
+    def response(self, y: Array) -> Array:
+        return y.astype(float)
+
+    def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
+        residual = response - index[0]
+        return Jet(-0.5 * residual * residual, {0: residual}, {(0, 0): -1.0} if order > 1 else None)
+
+    def best_index(self, y: Array) -> Array:
+        return self.response(y)

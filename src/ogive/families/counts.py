@@ -1,0 +1,135 @@
+"""Counts with mean μ = exp(η)."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.errors import DataError
+from ogive.families.base import LINK, Extra, Family, Quantity, Tally
+from ogive.numerics.distributions import LARGEST_EXPONENT
+from ogive.numerics.jet import Jet, Value
+
+TABLE_SIZE = 2048
+"""Functions of whole counts below this are looked up, which is many times quicker than the gamma function."""
+
+
+class Counts(NamedTuple):
+    y: Array
+    log_factorial: Array
+    small: Array | None
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    name = "poisson"
+    title = "Poisson regression"
+    kind = "count"
+    options = ("offset", "exposure")
+    quantities: ClassVar = {"expected": Quantity("expected {}", "positive"), "link": LINK}
+    ratio = "rate"
+
+    @classmethod
+    def create(cls, tally: Tally, options: Mapping[str, Any]) -> Self:
+        if tally.low < 0:
+            raise DataError(
+                f"The outcome '{tally.name}' goes down to {tally.low:g}, but a count cannot be negative. "
+                "Mend those rows, or leave them out with where=.",
+                "formula",
+            )
+        return cls()
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        return np.array([math.log(tally.mean / tally.exposure)]), np.zeros(len(self.extras))
+
+    def response(self, y: Array) -> Counts:
+        top = y.max(initial=0)
+        if top < TABLE_SIZE and y.min(initial=0) >= 0:
+            small = y.astype(np.intp, copy=False)
+            if y.dtype.kind != "f" or (small == y).all():
+                table = np.array([math.lgamma(count + 1) for count in range(int(top) + 1)])
+                return Counts(y.astype(float, copy=False), table[small], small)
+        from scipy.special import gammaln
+
+        return Counts(y.astype(float, copy=False), gammaln(y + 1.0), None)
+
+    def loglik(self, response: Counts, index: Array, extra: Array, order: int) -> Jet:
+        mean = np.exp(index[0])
+        value = response.y * index[0]
+        value -= response.log_factorial
+        value -= mean
+        return Jet(value, {0: response.y - mean}, {(0, 0): -mean} if order > 1 else None)
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        eta = self.inputs(index, extra, order)[0]
+        yield eta if on == "link" else eta.exp()
+
+    def margins(self, response: Counts, index: Array) -> list[dict[int, Value]]:
+        return [{0: -np.ones(len(response.y))}, {0: (response.y > 0) * 1.0}]
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        return random.poisson(np.minimum(np.exp(index[0]), 1e18))
+
+    def variance(self, mean: Array, extra: Array) -> Array:
+        return mean
+
+    def best_index(self, y: Array) -> Array:
+        return np.maximum(np.log(y, dtype=float), -LARGEST_EXPONENT)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Var(y) = μ + αμ².
+
+    log P = G(y, α) + yη − (y + 1/α) log(1 + αμ) − log y!, where G = log Γ(y + 1/α) − log Γ(1/α) + y log α.
+    """
+
+    name = "negbin"
+    title = "Negative binomial regression"
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return (Extra("alpha", "positive"),)
+
+    def simpler(self) -> Poisson:
+        return Poisson()
+
+    def loglik(self, response: Counts, index: Array, extra: Array, order: int) -> Jet:
+        eta, log_alpha = self.inputs(index, extra, order)
+        log_excess = eta + log_alpha
+        excess = np.exp(log_excess.value)
+        share = excess / (1 + excess)
+        spread = log_excess.chain(np.log1p(excess), share, share / (1 + excess))
+        rising = log_alpha.chain(*_rising(response, float(np.exp(extra[0]))))
+        return rising + eta * response.y - ((-log_alpha).exp() + response.y) * spread - response.log_factorial
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        alpha = math.exp(extra[0])
+        return super().draw(index + np.log(random.gamma(1 / alpha, alpha, index.shape[1])), extra, random)
+
+    def variance(self, mean: Array, extra: Array) -> Array:
+        return mean + math.exp(extra[0]) * mean**2
+
+
+def _rising(counts: Counts, alpha: float) -> tuple[Array, Array, Array]:
+    """G = Σ log(1 + jα) over j < y, and its two derivatives in log α."""
+    if counts.small is not None:
+        steps = np.arange(counts.small.max(initial=0)) * alpha
+        terms = np.array([np.log1p(steps), steps / (1 + steps), steps / (1 + steps) ** 2])
+        value, slope, bend = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))
+        return value[counts.small], slope[counts.small], bend[counts.small]
+    from scipy.special import digamma, gammaln, zeta
+
+    y, size = counts.y, np.divide(1.0, alpha)
+    if size > 1e4:
+        # Stirling's series, because the gamma functions themselves cancel.
+        grown, log_ratio = y + size, np.log1p(y * alpha)
+        value = (grown - 0.5) * log_ratio - y - y * alpha / (12 * grown)
+        gap = size * (log_ratio + (alpha - 1 / grown) / 2 + (alpha**2 - grown**-2) / 12)
+    else:
+        value = gammaln(y + size) - gammaln(size) + y * np.log(alpha)
+        gap = size * (digamma(y + size) - digamma(size))
+    return value, y - gap, gap + size**2 * (zeta(2, y + size) - zeta(2, size))

@@ -1,0 +1,111 @@
+"""An outcome y = η + σε that is seen only when ζ + u > 0, where ε and u are normal with correlation ρ.
+
+The outcome is NaN in rows that are not selected.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.families.base import Extra, Family, Quantity, Tally
+from ogive.numerics.distributions import NORMAL
+from ogive.numerics.jet import Jet, Value
+
+
+class Selected(NamedTuple):
+    y: Array
+    seen: Array
+
+
+@dataclass(frozen=True)
+class Heckman(Family):
+    name = "heckman"
+    title = "Heckman selection model"
+    kind = "selection"
+    options = ("selection", "method")
+    quantities: ClassVar = {
+        "latent": Quantity("expected {}, selected or not"),
+        "conditional": Quantity("expected {} among the selected"),
+        "probability": Quantity("probability that {} is observed", "probability", True),
+    }
+
+    @property
+    def index_count(self) -> int:
+        return 2
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return Extra("sigma", "positive"), Extra("rho", "correlation")
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        selected = NORMAL.quantile(tally.counts[1] / sum(tally.counts))
+        return np.array([tally.mean, selected]), np.array([math.log(tally.sd), 0.0])
+
+    def response(self, y: Array) -> Selected:
+        seen = ~np.isnan(y)
+        return Selected(np.where(seen, y, 0.0), seen * 1.0)
+
+    def loglik(self, response: Selected, index: Array, extra: Array, order: int) -> Jet:
+        y, seen = response
+        eta, zeta, log_sigma, angle = self.inputs(index, extra, order)
+        residual = (y - eta) * (-log_sigma).exp() * seen
+        cosh, sinh = np.cosh(angle.value), np.sinh(angle.value)
+        # With ρ = tanh(angle), (ζ + ρr) / √(1 − ρ²) is ζ cosh + r sinh.
+        reach = zeta * (angle.chain(cosh, sinh, cosh) * seen + (seen - 1)) + residual * angle.chain(sinh, cosh, sinh)
+        density = residual.chain(seen * NORMAL.log_density(residual.value), -residual.value, -1.0)
+        return NORMAL.log_probability(reach) + density - log_sigma * seen
+
+    def selection_slope(self, extras: list[Jet]) -> Jet:
+        """ρσ, the coefficient of the inverse Mills ratio."""
+        log_sigma, angle = extras
+        rho = np.tanh(angle.value)
+        return log_sigma.exp() * angle.chain(rho, 1 - rho**2, -2 * rho * (1 - rho**2))
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        eta, zeta, *extras = self.inputs(index, extra, order)
+        if on == "conditional":
+            yield eta + self.selection_slope(extras) * NORMAL.mills(zeta)
+        else:
+            yield eta if on == "latent" else NORMAL.probability(zeta)
+
+    def margins(self, response: Selected, index: Array) -> list[dict[int, Value]]:
+        return [{1: 2 * response.seen - 1}, {0: response.seen}, {0: -response.seen}]
+
+    def spread(self, extra: Array) -> tuple[float, float]:
+        """σ and ρ."""
+        return math.exp(extra[0]), math.tanh(extra[1])
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        sigma, rho = self.spread(extra)
+        shared, own = random.standard_normal(index.shape)
+        y = index[0] + sigma * (rho * shared + math.sqrt(1 - rho**2) * own)
+        return np.where(index[1] + shared > 0, y, np.nan)
+
+
+@dataclass(frozen=True)
+class HeckmanTwoStep(Heckman):
+    """Its `loglik` is the criterion of the second step: least squares among the selected rows."""
+
+    name = "heckman_twostep"
+    title = "Heckman selection model in two steps"
+
+    sigma: float = 1.0
+    rho: float = 0.0
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return (Extra("mills", equation="outcome"),)
+
+    def loglik(self, response: Selected, index: Array, extra: Array, order: int) -> Jet:
+        residual = response.y - next(self.predict("conditional", index, extra, order))
+        return residual * residual * (-0.5 * response.seen)
+
+    def selection_slope(self, extras: list[Jet]) -> Jet:
+        return extras[0]
+
+    def spread(self, extra: Array) -> tuple[float, float]:
+        return self.sigma, self.rho

@@ -1,0 +1,96 @@
+"""A choice among several outcomes, each with its own index: Pⱼ = exp(ηⱼ) / Σ exp(η)."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.families.base import PROBABILITY, Family, Tally, label_position
+from ogive.numerics.jet import Jet, Value, log_sum_exp
+
+
+@dataclass(frozen=True)
+class ManyOutcomes(Family):
+    """A family that gives each outcome a probability."""
+
+    quantities: ClassVar = {"probability": PROBABILITY}
+
+    @property
+    def predicted_outcomes(self) -> tuple[str, ...]:
+        return self.outcomes
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        for outcome in range(len(self.outcomes)):
+            yield self.loglik(self.response(np.full(index.shape[1], outcome)), index, extra, order).exp()
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        reached = np.cumsum([jet.value for jet in self.predict("probability", index, extra, 0)], axis=0)
+        return (random.random(index.shape[1]) * reached[-1] >= reached[:-1]).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Choice(ManyOutcomes):
+    """The outcome with the highest utility is chosen. The response has a row of true/false for each outcome."""
+
+    kind = "choice"
+    options: ClassVar[tuple[str, ...]] = ("case", "alternative", "base")
+
+    base: int = 0
+
+    @classmethod
+    def create(cls, tally: Tally, options: Mapping[str, Any]) -> Self:
+        base = options.get("base")
+        position = int(np.argmax(tally.counts)) if base is None else label_position(tally.labels, base, "base")
+        return cls(tally.labels, position)
+
+    @property
+    def index_count(self) -> int:
+        return len(self.outcomes)
+
+    def with_copy(self, label: str, original: int) -> Self:
+        """The family with one more alternative, whose error is like the original's. The extras stay as they are."""
+        return replace(self, outcomes=(*self.outcomes, label))
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        logs = np.log(np.where(np.array(tally.counts) > 0, tally.counts, 0.5))
+        return logs - logs[self.base], np.zeros(len(self.extras))
+
+    def response(self, y: Array) -> Array:
+        return y == np.arange(len(self.outcomes))[:, None]
+
+    def margins(self, response: Array, index: Array) -> list[dict[int, Value]]:
+        """The chosen utility less that of each rival on offer."""
+        margins = []
+        for rival, offered in enumerate(np.isfinite(index)):
+            margin = dict(enumerate((response & offered) * 1.0))
+            margin[rival] = margin[rival] - offered
+            margins.append(margin)
+        return margins
+
+
+@dataclass(frozen=True)
+class ConditionalLogit(Choice):
+    name = "clogit"
+    title = "Conditional logit"
+    ratio = "odds"
+
+    def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
+        total = log_sum_exp(index, order)
+        value = np.where(response, index, 0.0).sum(axis=0) - total.value
+        second = None if total.second is None else {pair: -bend for pair, bend in total.second.items()}
+        return Jet(value, {j: response[j] - share for j, share in total.first.items()}, second)
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        minus_total = -log_sum_exp(index, order)
+        for utility in self.inputs(index, extra, order):
+            yield (utility + minus_total).exp()
+
+
+@dataclass(frozen=True)
+class MultinomialLogit(ConditionalLogit):
+    name = "mlogit"
+    title = "Multinomial logit"
+    kind = "multinomial"
+    options = ("base",)

@@ -1,0 +1,71 @@
+"""Ratings: P(y ≤ j) = F(cutⱼ − η)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.families.base import LINK, PROBABILITY, Extra, Tally
+from ogive.families.multinomial import ManyOutcomes
+from ogive.numerics.distributions import ENDLESS, LOGISTIC, NORMAL, Symmetric
+from ogive.numerics.jet import Jet, Value
+
+
+@dataclass(frozen=True)
+class Ordered(ManyOutcomes):
+    kind = "ordered"
+    options = ("order",)
+    quantities: ClassVar = {"probability": PROBABILITY, "link": LINK}
+    distribution: ClassVar[Symmetric]
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return tuple(Extra(f"{low}|{high}") for low, high in pairwise(self.outcomes))
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        shares = np.cumsum(tally.counts)[:-1] / sum(tally.counts)
+        return np.zeros(1), np.array([self.distribution.quantile(share) for share in shares])
+
+    def response(self, y: Array) -> Array:
+        return y.astype(np.intp)
+
+    def picks(self, response: Array) -> list[Array]:
+        """The cutpoints below and above each row's outcome, so that the cost does not grow with their number."""
+        return [np.roll(np.arange(len(self.outcomes)), 1)[response], response]
+
+    def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
+        cuts = np.concatenate([[-ENDLESS], extra, [ENDLESS]])
+        (minus_eta,) = (-eta for eta in Jet.inputs(index, order))
+        lower, upper = Jet.inputs([cuts[:-1][response], cuts[1:][response]], order, start=1 + len(extra))
+        return self.distribution.log_between(lower + minus_eta, upper + minus_eta)
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        eta, *cuts = self.inputs(index, extra, order)
+        if on == "link":
+            yield eta
+            return
+        for lower, upper in pairwise([eta.constant(-ENDLESS), *cuts, eta.constant(ENDLESS)]):
+            yield self.distribution.log_between(lower - eta, upper - eta).exp()
+
+    def margins(self, response: Array, index: Array) -> list[dict[int, Value]]:
+        lower = len(self.outcomes)
+        has_lower, has_upper = (response > 0) * 1.0, (response < lower - 1) * 1.0
+        return [{0: has_lower, lower: -has_lower}, {0: -has_upper, lower + 1: has_upper}]
+
+
+@dataclass(frozen=True)
+class OrderedLogit(Ordered):
+    name = "ologit"
+    title = "Ordered logit"
+    ratio = "odds"
+    distribution = LOGISTIC
+
+
+@dataclass(frozen=True)
+class OrderedProbit(Ordered):
+    name = "oprobit"
+    title = "Ordered probit"
+    distribution = NORMAL

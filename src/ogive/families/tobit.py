@@ -1,0 +1,115 @@
+"""A normal outcome y* = η + σε that is recorded as the limit whenever it passes one."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.errors import DataError, OptionError
+from ogive.families.base import LINK, Extra, Family, Quantity, Tally
+from ogive.numerics.distributions import ENDLESS, NORMAL
+from ogive.numerics.jet import Jet, Value
+
+
+class Censored(NamedTuple):
+    """`side` is −1 at the left limit, 1 at the right one and 0 between them."""
+
+    y: Array
+    side: Array
+    at_limit: Array
+
+
+@dataclass(frozen=True)
+class Tobit(Family):
+    name = "tobit"
+    title = "Tobit"
+    kind = "censored"
+    options = ("left", "right")
+    quantities: ClassVar = {
+        "expected": Quantity("expected {}"),
+        "conditional": Quantity("expected {} when it is not censored"),
+        "probability": Quantity("probability that {} is not censored", "probability", True),
+        "latent": Quantity("latent {}"),
+        "link": LINK,
+    }
+
+    left: float = -ENDLESS
+    right: float = ENDLESS
+
+    @classmethod
+    def create(cls, tally: Tally, options: Mapping[str, Any]) -> Self:
+        if "left" not in options and tally.low < 0:
+            raise DataError(
+                f"The outcome '{tally.name}' goes down to {tally.low:g}, below the default limit of 0. "
+                "Give the limit with left=, or left=None if there is none.",
+                "left",
+                [{"left": tally.low}, {"left": None}],
+            )
+        left, right = _limit(options.get("left", 0), "left", -ENDLESS), _limit(options.get("right"), "right", ENDLESS)
+        if left >= right:
+            raise OptionError(f"left ({left:g}) must be below right ({right:g}).", "right")
+        if tally.high <= left or tally.low >= right:
+            raise DataError(f"Every value of '{tally.name}' is censored: check left= and right=.", "left")
+        return cls((), left, right)
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        return (Extra("sigma", "positive"),)
+
+    def start(self, tally: Tally) -> tuple[Array, Array]:
+        return np.array([tally.mean]), np.array([math.log(tally.sd)])
+
+    def response(self, y: Array) -> Censored:
+        # A limit such as 0.1 is met by data stored in single precision only when it is rounded alike.
+        left, right = np.array([self.left, self.right]).astype(y.dtype if y.dtype.kind == "f" else float)
+        side = (y >= right) * 1.0 - (y <= left)
+        return Censored(np.clip(y.astype(float), self.left, self.right), side, np.flatnonzero(side))
+
+    def loglik(self, response: Censored, index: Array, extra: Array, order: int) -> Jet:
+        eta, log_sigma = self.inputs(index, extra, order)
+        z = (eta - response.y) * (-log_sigma).exp()
+        value, slope, bend = NORMAL.log_density(z.value), -z.value, np.full(len(z.value), -1.0)
+        rows = response.at_limit
+        side = response.side[rows]
+        value[rows], mills, bend[rows] = NORMAL.log_cdf(side * z.value[rows], 2)
+        slope[rows] = side * mills
+        return z.chain(value, slope, bend) + log_sigma * (np.abs(response.side) - 1)
+
+    def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
+        eta, log_sigma = self.inputs(index, extra, order)
+        if on in ("latent", "link"):
+            yield eta
+            return
+        sigma = log_sigma.exp()
+        lower, upper = (
+            (limit - eta) / sigma if abs(limit) < ENDLESS else eta.constant(limit + 0 * eta.value)
+            for limit in (self.left, self.right)
+        )
+        log_inside = NORMAL.log_between(lower, upper)
+        if on == "probability":
+            yield log_inside.exp()
+            return
+        low, high = ((z.chain(NORMAL.log_density(z.value), -z.value, -1.0) - log_inside).exp() for z in (lower, upper))
+        inside = eta + sigma * (low - high)
+        if on == "conditional":
+            yield inside
+        else:
+            piles = NORMAL.probability(lower) * self.left + NORMAL.probability(-upper) * self.right
+            yield log_inside.exp() * inside + piles
+
+    def margins(self, response: Censored, index: Array) -> list[dict[int, Value]]:
+        return [{0: (response.side >= 0) * 1.0}, {0: (response.side <= 0) * -1.0}]
+
+    def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
+        return np.clip(index[0] + math.exp(extra[0]) * random.standard_normal(index.shape[1]), self.left, self.right)
+
+
+def _limit(value: Any, option: str, none: float) -> float:
+    if value is None:
+        return none
+    if not isinstance(value, int | float | np.number) or math.isnan(value):
+        raise OptionError(f"{option} must be a number, or None for no limit, but it is {value!r}.", option)
+    return min(max(float(value), -ENDLESS), ENDLESS)

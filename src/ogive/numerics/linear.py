@@ -1,0 +1,67 @@
+"""Small dense linear algebra that does not depend on the units of the columns."""
+
+import numpy as np
+
+from ogive.columns import Array
+
+RANK_TOLERANCE = 1e-11
+
+
+def correlation(matrix: Array) -> tuple[Array, Array]:
+    """A symmetric matrix scaled to a unit diagonal, and the scale that does it."""
+    size = np.sqrt(np.abs(matrix.diagonal()))
+    scale = 1 / np.where(size > 0, size, 1.0)
+    return matrix * scale * scale[:, None], scale
+
+
+def inverse(matrix: Array) -> Array | None:
+    """The inverse of a positive definite matrix, or None if it is not one."""
+    try:
+        np.linalg.cholesky(matrix)
+        scaled, scale = correlation(matrix)
+        return np.linalg.inv(scaled) * scale * scale[:, None]
+    except np.linalg.LinAlgError:
+        return None
+
+
+def absolute_inverse(matrix: Array) -> Array:
+    """The inverse once every eigenvalue has been made positive."""
+    scaled, scale = correlation(matrix)
+    values, vectors = np.linalg.eigh(scaled)
+    vectors *= scale[:, None]
+    return (vectors / np.maximum(np.abs(values), 1e-10)) @ vectors.T
+
+
+def quadratic_form(vector: Array, covariance: Array) -> tuple[float, int]:
+    """v′ V⁻ v, and the rank of V."""
+    scaled, scale = correlation(covariance)
+    values, vectors = np.linalg.eigh(scaled)
+    real = values > RANK_TOLERANCE * values.max(initial=0.0)
+    return float((((vector * scale) @ vectors[:, real]) ** 2 / values[real]).sum()), int(real.sum())
+
+
+def unexplained(gram: Array, tolerance: float) -> Array:
+    """Each column's share of its sum of squares that earlier columns leave unexplained.
+
+    A column whose share is within `tolerance` of zero gets 0, and explains nothing of the later ones.
+    """
+    scaled, _ = correlation(gram)
+    try:
+        shares = np.linalg.cholesky(scaled).diagonal() ** 2
+        if shares.min(initial=1.0) > tolerance:
+            return shares
+    except np.linalg.LinAlgError:
+        pass
+    factor = np.zeros_like(scaled)
+    for j in range(len(scaled)):
+        column = scaled[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if column[0] > tolerance:
+            factor[j:, j] = column / np.sqrt(column[0])
+    return factor.diagonal() ** 2
+
+
+def null_space(restrictions: Array) -> Array:
+    """Orthonormal columns that span the solutions of R x = 0."""
+    lengths = np.linalg.norm(restrictions, axis=1, keepdims=True)
+    _, sizes, directions = np.linalg.svd(restrictions / np.where(lengths > 0, lengths, 1.0))
+    return directions[int((sizes > 1e-13).sum()) :].T

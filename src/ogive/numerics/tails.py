@@ -1,0 +1,43 @@
+"""Critical values and p-values. The normal ones avoid SciPy, which a plain logit then never has to import."""
+
+import math
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.errors import OptionError
+from ogive.numerics.distributions import NORMAL
+
+FEW = 10_000
+"""Up to this many values, a Python loop is quicker than importing SciPy."""
+
+
+def critical_value(level: float, df: float | None = None) -> float:
+    """The multiple of a standard error that gives a two-sided interval: normal, or t with `df`."""
+    if not isinstance(level, int | float) or not 0 < level < 1:
+        raise OptionError(f"level must lie between 0 and 1, such as 0.95, but it is {level!r}.", "level")
+    if df is None:
+        return -NORMAL.quantile((1 - level) / 2)
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(df, (1 - level) / 2))
+
+
+def two_sided(statistic: Array, df: float | None = None) -> Array:
+    if df is None and len(statistic) <= FEW:
+        return np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistic.tolist()])
+    from scipy.special import ndtr, stdtr
+
+    return 2 * (ndtr(-np.abs(statistic)) if df is None else stdtr(df, -np.abs(statistic)))
+
+
+def chi_squared_tail(statistic: float, df: float) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df, max(statistic, 0.0)))
+
+
+def f_tail(statistic: float, df: float, df_residual: float) -> float:
+    from scipy.special import fdtrc
+
+    return float(fdtrc(df, df_residual, statistic))
