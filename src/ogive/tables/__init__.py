@@ -1,0 +1,25 @@
+"""Results as tables: shown in a terminal or a notebook, and saved as data or as documents.
+
+A `Table` holds raw values. `layout` turns them into a `Grid` of text, which each document format then draws.
+"""
+
+from ogive.tables.frames import FRAME_FORMATS, write_frames
+from ogive.tables.side_by_side import SideBySide
+from ogive.tables.summary import Summary
+from ogive.tables.table import Table
+from ogive.tables.text import for_terminal
+from ogive.tables.web import STYLE, escape_html, escape_markdown
+from ogive.tables.words import printable
+
+__all__ = [
+    "FRAME_FORMATS",
+    "STYLE",
+    "SideBySide",
+    "Summary",
+    "Table",
+    "escape_html",
+    "escape_markdown",
+    "for_terminal",
+    "printable",
+    "write_frames",
+]

@@ -1,0 +1,192 @@
+"""The table that every result comes as."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ogive.columns import Array
+from ogive.errors import OptionError, unknown
+from ogive.files import PathLike, format_of, write_atomically
+from ogive.tables import latex, numbers, storage, text, web
+from ogive.tables.frames import FRAME_FORMATS, write_frames
+from ogive.tables.grid import GAP, Grid
+from ogive.tables.layout import LABELS, Style, lay_out, turned
+from ogive.tables.words import HEADERS, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    from docx.document import Document
+
+_SHOWN_IN_FULL = 200
+_SHOWN_IN_FULL_BY_ROW = 30  # a table with a line for each row of data is for a program to read
+_HEAD, _TAIL = 10, 5
+_FEW_ROWS, _MANY_MEASURES = 6, 7
+
+
+class Table:
+    """Named columns of results, with a title and notes.
+
+    Printing rounds and relabels. `to_polars()`, `to_pandas()`, `rows()` and `table["estimate"]` give the raw values.
+
+    Args:
+        columns: The values by column name. NaN means null.
+        title: The heading.
+        notes: Sentences that go beneath.
+        percent: Columns of shares, shown in per cent.
+        points: Whether the estimates are changes in probability, shown in percentage points.
+        level: The confidence level of `conf_low` and `conf_high`, shown in their headers.
+        headers: Headers to show in place of the usual ones, such as `{"statistic": "z"}`.
+    """
+
+    def __init__(
+        self,
+        columns: "Mapping[str, storage.Stored] | pl.DataFrame",
+        title: str = "",
+        notes: Sequence[str] = (),
+        percent: Collection[str] = (),
+        points: bool = False,
+        level: float | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._data: dict[str, storage.Stored] = dict(columns if isinstance(columns, Mapping) else columns.to_dict())
+        if len({len(column) for column in self._data.values()}) > 1:
+            raise ValueError(f"Columns differ in length: { {name: len(x) for name, x in self._data.items()} }")
+        self.title = title
+        self.notes = list(notes)
+        self.percent = frozenset(percent)
+        self.points = points
+        interval = {"conf_low": f"{100 * level:g}% low", "conf_high": f"{100 * level:g}% high"} if level else {}
+        self._headers = HEADERS | interval | dict(headers or {})
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return list(self._data)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._data.values()), ()))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __getitem__(self, name: str) -> Array | list[Any]:
+        """A column: numbers as a NumPy array with NaN for null, and anything else as a list."""
+        if not isinstance(name, str) or name not in self._data:
+            raise OptionError(unknown("column", name, self._data))
+        return storage.array_or_list(self._data[name])
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A dict for each row, fit for JSON: a number that is null or infinite is None."""
+        columns = [map(storage.json_value, storage.python_values(column)) for column in self._data.values()]
+        return [dict(zip(self._data, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The raw values as a Polars frame."""
+        import polars as pl
+
+        return pl.DataFrame({name: storage.polars_series(name, column) for name, column in self._data.items()})
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The raw values as a pandas frame. pandas must be installed."""
+        import pandas as pd
+
+        # Polars' own conversion would need pyarrow too.
+        return pd.DataFrame({name: series.to_numpy() for name, series in self.to_polars().to_dict().items()})
+
+    def to_html(self, *, title: str | None = None, digits: int = 3, stars: bool = False) -> str:
+        """The whole table as a piece of HTML, which `ogive.tables.STYLE` styles."""
+        return web.html(self._grid(title, Style(digits, stars)))
+
+    def to_markdown(self, *, title: str | None = None, digits: int = 3, stars: bool = False) -> str:
+        """The whole table as Markdown."""
+        return web.markdown(self._grid(title, Style(digits, stars)))
+
+    def to_latex(self, *, title: str | None = None, digits: int = 3, stars: bool = False) -> str:
+        """The whole table as LaTeX, for a document that uses the booktabs package."""
+        return latex.latex(self._grid(title, Style(digits, stars)))
+
+    def add_to_word(
+        self, document: "Document", *, title: str | None = None, digits: int = 3, stars: bool = False
+    ) -> None:
+        """Add the whole table to the end of an open python-docx document."""
+        from ogive.tables import word
+
+        word.check_size(len(self) * len(self._data))
+        word.add_table(document, self._grid(title, Style(digits, stars)))
+
+    def save(self, path: PathLike, *, title: str | None = None, digits: int = 3, stars: bool = False) -> None:
+        """Write the table in the format that the path's extension names.
+
+        Documents (md, tex, html, docx) look as the table prints, with the notes beneath. Data files keep the raw
+        values and the column names: csv and tsv carry the notes in the first row of a last column, xlsx on a second
+        sheet, and parquet in its metadata.
+
+        Args:
+            path: Where to write. An existing file is replaced only once the new one is complete.
+            title: A heading in place of the table's own.
+            digits: The decimals of a number of everyday size. Small numbers get more, and large ones fewer.
+            stars: Whether to mark p < 0.1, 0.05 and 0.01 with one, two and three stars.
+        """
+        kind = format_of(path, (*FRAME_FORMATS, "md", "tex", "html", "docx"))
+        style = Style(digits, stars)
+        if kind in FRAME_FORMATS:
+            self._save_data(path, title, style)
+        elif kind == "docx":
+            from ogive.tables import word
+
+            document = word.new_document()
+            self.add_to_word(document, title=title, digits=digits, stars=stars)
+            write_atomically(path, lambda draft: document.save(str(draft)))
+        else:
+            content = {"md": web.markdown, "tex": latex.latex, "html": web.page}[kind](self._grid(title, style))
+            write_atomically(path, lambda draft: draft.write_text(content, encoding="utf-8"))
+
+    def __str__(self) -> str:
+        return text.text(self._grid(None, Style(), brief=True))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return web.styled(web.html(self._grid(None, Style(), brief=True)))
+
+    def _grid(self, title: str | None, style: Style, brief: bool = False) -> Grid:
+        grid = self._lay_out(style, brief)
+        title = self.title if title is None else str(title)
+        if self.points and "percentage point" not in title.lower():
+            title = f"{title} (percentage points)" if title else "In percentage points"
+        return replace(grid, title=title, notes=[*self.notes, *grid.notes]).map(printable)
+
+    def _lay_out(self, style: Style, brief: bool) -> Grid:
+        shown = {name: x for name, x in self._data.items() if name not in LABELS or storage.count_present(x)}
+        elided = brief and len(self) > (_SHOWN_IN_FULL_BY_ROW if "row" in shown else _SHOWN_IN_FULL)
+        parts = [slice(_HEAD), slice(-_TAIL, None)] if elided else [slice(None)]
+        values = {name: [x for part in parts for x in storage.python_values(shown[name][part])] for name in shown}
+        grid = lay_out(values, self._headers, self.percent, self.points, style)
+        if elided:
+            problems = storage.count_present(shown.get("problem", ()))
+            size = f"{len(self):,} rows" + (f", {problems:,} with a problem" if problems else "")
+            body = [*grid.body[:_HEAD], [GAP] * len(shown), *grid.body[_HEAD:]]
+            return replace(grid, body=body, notes=[*grid.notes, f"{size}: to_polars() and save() give them all."])
+        lists_measures = sum(grid.numeric) >= _MANY_MEASURES and not {"estimate", "row"} & shown.keys()
+        return turned(grid) if lists_measures and len(self) <= _FEW_ROWS else grid
+
+    def _data_notes(self) -> list[str]:
+        return self.notes
+
+    def _save_data(self, path: PathLike, title: str | None, style: Style) -> None:
+        import polars as pl
+
+        frame, notes = self.to_polars(), self._data_notes()
+        tested = [name for name in frame.columns if name.endswith("p_value")]
+        if style.stars and tested:
+            frame = frame.with_columns(
+                pl.Series(name.removesuffix("p_value") + "stars", [numbers.stars_for(p) or None for p in frame[name]])
+                for name in tested
+            )
+            notes = [*notes, numbers.STARS_NOTE]
+        heading = self.title if title is None else str(title)
+        if heading and (notes or title):
+            notes = [f"{heading.removesuffix('.')}.", *notes]
+        write_frames([frame], path, notes=notes)

@@ -1,0 +1,104 @@
+"""Grids as Word tables, with three rules and no boxes, as journals like them."""
+
+import re
+
+import docx
+from docx.document import Document
+from docx.enum.table import WD_TABLE_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Pt
+from docx.table import _Cell
+from docx.text.paragraph import Paragraph
+
+from ogive import limits
+from ogive.errors import OptionError
+from ogive.tables.grid import Grid
+
+_FONT_POINTS, _SMALLEST_POINTS = 10.0, 7.0
+_CHARACTER_EMS = 0.53
+_CELL_MARGIN_POINTS = 12
+_ROWS_ON_A_PAGE = 40
+_HEAVY, _LIGHT = 10, 4  # in eighths of a point
+
+
+def check_size(cells: int) -> None:
+    if cells > limits.WORD_CELLS:
+        message = f"The table has {cells:,} cells, and a Word table may have {limits.WORD_CELLS:,}."
+        raise OptionError(f"{message} Save it as csv, xlsx or parquet.", "path")
+
+
+def new_document() -> Document:
+    document = docx.Document()
+    document.styles["Normal"].font.name = "Times New Roman"
+    document.core_properties.author = document.core_properties.comments = ""
+    for section in document.sections:
+        section.left_margin = section.right_margin = Inches(1)
+    return document
+
+
+def add_table(document: Document, grid: Grid) -> None:
+    section = document.sections[-1]
+    page = (section.page_width or Inches(8.5)) - (section.left_margin or 0) - (section.right_margin or 0)
+    size, widths = _fitted(grid.widths(), page / Pt(1))
+    margin = Pt(max(page / Pt(1) - max(sum(widths), 300), 0) / 2)  # the title and notes line up with the table
+    if grid.title:
+        title = document.add_paragraph()
+        _write(title, grid.title, _FONT_POINTS + 1, before=12, after=4, keep=True)
+        title.runs[0].bold = True
+        title.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    _add_cells(document, grid, size, widths)
+    notes = document.add_paragraph()  # even when empty, as Word joins tables that touch
+    _write(notes, f"Notes: {' '.join(grid.notes)}" if grid.notes else "", size - 1, before=4, after=10, keep=False)
+    notes.paragraph_format.left_indent = notes.paragraph_format.right_indent = margin
+
+
+def _fitted(characters: list[int], room: float) -> tuple[float, list[float]]:
+    """The size of type and the columns' widths, in points, that fit the page. In the last resort cells wrap."""
+    ems = [(count + 1) * _CHARACTER_EMS for count in characters]
+    size = (room - _CELL_MARGIN_POINTS * len(ems)) / max(sum(ems), 1)
+    size = min(max(int(2 * size) / 2, _SMALLEST_POINTS), _FONT_POINTS)
+    widths = [em * size + _CELL_MARGIN_POINTS for em in ems]
+    widest = max(widths, default=0)
+    while sum(min(width, widest) for width in widths) > room:
+        widest *= 0.95
+    return size, [min(width, widest) for width in widths]
+
+
+def _add_cells(document: Document, grid: Grid, size: float, widths: list[float]) -> None:
+    heads = [grid.header] if grid.header else []
+    rows, padding = heads + grid.rows, [[0.0] * len(widths) for _ in heads] + grid.padding()
+    table = document.add_table(len(rows), len(widths))
+    table.alignment, table.autofit = WD_TABLE_ALIGNMENT.CENTER, False
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Pt(width)
+    above = {len(heads) + len(grid.body): _LIGHT, len(heads): _LIGHT, 0: _HEAVY}
+    for i, (row, texts, pads) in enumerate(zip(table.rows, rows, padding, strict=True)):
+        if i < len(heads):
+            row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on every page
+        for cell, text, pad, width, numeric in zip(row.cells, texts, pads, widths, grid.numeric, strict=True):
+            cell.width = Pt(width)
+            _rule(cell, top=above.get(i, 0), bottom=_HEAVY if i == len(rows) - 1 else 0)
+            paragraph = cell.paragraphs[0]
+            shown = re.sub(r"^(\(?)-(?=\d)", r"\1−", text) if numeric and i >= len(heads) else text
+            _write(paragraph, shown, size, before=1.5, after=1.5, keep=len(rows) <= _ROWS_ON_A_PAGE)
+            if numeric:
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+                paragraph.paragraph_format.right_indent = Pt(pad * size / 2)
+
+
+def _write(paragraph: Paragraph, text: str, size: float, before: float, after: float, keep: bool) -> None:
+    paragraph.add_run(text).font.size = Pt(size)
+    layout = paragraph.paragraph_format
+    layout.space_before, layout.space_after, layout.line_spacing, layout.keep_with_next = Pt(before), Pt(after), 1, keep
+
+
+def _rule(cell: _Cell, **weights: int) -> None:
+    """python-docx has no call for a cell's borders."""
+    if any(weights.values()):
+        borders = OxmlElement("w:tcBorders")
+        for edge, weight in weights.items():
+            if weight:
+                borders.append(OxmlElement(f"w:{edge}", {qn("w:val"): "single", qn("w:sz"): str(weight)}))
+        cell._tc.get_or_add_tcPr().append(borders)
