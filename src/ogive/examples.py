@@ -46,7 +46,7 @@ EXAMPLES = {
         "churned ~ logins",
         "logit",
         {},
-        {"Intercept": 4.0, "logins": -0.8},
+        {"Intercept": 4.5, "logins": -0.9},
     ),
     "plans": Example(
         "1,500 simulated firms. Their plan (Free, Basic or Pro) follows a multinomial logit in size and logins.",
@@ -147,7 +147,7 @@ def _loans(random: Generator, truth: _Truth, n: int = 2000) -> _Columns:
 
 
 def _churn(random: Generator, truth: _Truth, n: int = 500) -> _Columns:
-    data = {"logins": (12 * random.beta(1.6, 1.8, n)).round(1)}
+    data = {"logins": (11 * random.beta(1.4, 1.6, n)).round(1)}
     return {"churned": (_index(truth, data) > random.logistic(size=n)).astype(int)} | data
 
 

@@ -1,5 +1,6 @@
 """Frames of raw values as data files, written a chunk at a time."""
 
+import io
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from ogive.errors import DataError
+from ogive.errors import DataError, OptionError
 from ogive.files import PathLike, format_of, write_atomically
 from ogive.tables.words import printable
 
@@ -29,10 +30,12 @@ def write_frames(chunks: "Iterable[pl.DataFrame]", target: PathLike | BinaryIO, 
         notes: Sentences to carry along, where they cannot be taken for rows.
     """
     notes = [printable(note) for note in notes]
-    if isinstance(target, str | os.PathLike) or not hasattr(target, "write"):
+    if isinstance(target, str | os.PathLike):
         write = _writer(format_of(target, FRAME_FORMATS))
         write_atomically(target, lambda draft: write(chunks, draft, notes))
         return
+    if isinstance(target, io.TextIOBase) or not hasattr(target, "write"):
+        raise OptionError("The output must be a path, or a file opened for writing bytes.", "output")
     from tempfile import TemporaryDirectory
 
     with TemporaryDirectory() as folder:

@@ -27,6 +27,10 @@ class Grid:
     def rows(self) -> list[list[str]]:
         return self.body + self.footer
 
+    def is_centred(self, row: int, column: int) -> bool:
+        """Whether a document centres this cell of `rows`, as journals do a model's name (row -1) and its footer."""
+        return bool(self.footer) and self.numeric[column] and not 0 <= row < len(self.body)
+
     def map(self, change: Callable[[str], str]) -> "Grid":
         """The same grid with `change` applied to every piece of text."""
         return replace(

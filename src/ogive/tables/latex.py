@@ -29,10 +29,13 @@ def latex(grid: Grid) -> str:
     """A floating table, or one that runs over pages if it is long."""
     columns = "".join("r" if numeric else "l" for numeric in grid.numeric)
     rows = [
-        _line([_cell(*cell) for cell in zip(row, pads, grid.numeric, strict=True)])
-        for row, pads in zip(grid.rows, grid.padding(), strict=True)
+        _line(grid, i, [_cell(*cell) for cell in zip(row, pads, grid.numeric, strict=True)])
+        for i, (row, pads) in enumerate(zip(grid.rows, grid.padding(), strict=True))
     ]
-    head = [r"\toprule", *([_line([_escape(cell) for cell in grid.header]), r"\midrule"] if grid.header else [])]
+    head = [
+        r"\toprule",
+        *([_line(grid, -1, [_escape(cell) for cell in grid.header]), r"\midrule"] if grid.header else []),
+    ]
     body = [*rows[: len(grid.body)], *([r"\midrule"] if grid.footer else []), *rows[len(grid.body) :], r"\bottomrule"]
     caption = [rf"\caption{{{_escape(grid.title)}}}"] if grid.title else []
     notes = rf"\footnotesize\textit{{Notes:}} {_escape(' '.join(grid.notes))}" if grid.notes else ""
@@ -71,8 +74,10 @@ def _escape(words: str) -> str:
     return re.sub(r"-(?=-)", "-{}", words.translate(_ESCAPES))
 
 
-def _line(cells: list[str]) -> str:
-    line = " & ".join(cells)
+def _line(grid: Grid, i: int, cells: list[str]) -> str:
+    line = " & ".join(
+        rf"\multicolumn{{1}}{{c}}{{{x}}}" if x and grid.is_centred(i, j) else x for j, x in enumerate(cells)
+    )
     guard = (
         "{}" if line.lstrip().startswith(("[", "*", "(")) else ""
     )  # else the rule or break before takes it as its own

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 
 STAR_LEVELS = (0.1, 0.05, 0.01)
-STARS_NOTE = "* p < 0.1, ** p < 0.05, *** p < 0.01."
+STARS_NOTE = "* p<0.1, ** p<0.05, *** p<0.01."
 
 _MOST_FIGURES = 8
 _EXTRA_DECIMALS = 4  # any more, and powers of ten are easier to read

@@ -77,13 +77,15 @@ def _add_cells(document: Document, grid: Grid, size: float, widths: list[float])
     for i, (row, texts, pads) in enumerate(zip(table.rows, rows, padding, strict=True)):
         if i < len(heads):
             row._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))  # repeated on every page
-        for cell, text, pad, width, numeric in zip(row.cells, texts, pads, widths, grid.numeric, strict=True):
-            cell.width = Pt(width)
+        for j, (cell, text, pad, numeric) in enumerate(zip(row.cells, texts, pads, grid.numeric, strict=True)):
+            cell.width = Pt(widths[j])
             _rule(cell, top=above.get(i, 0), bottom=_HEAVY if i == len(rows) - 1 else 0)
             paragraph = cell.paragraphs[0]
             shown = re.sub(r"^(\(?)-(?=\d)", r"\1−", text) if numeric and i >= len(heads) else text
             _write(paragraph, shown, size, before=1.5, after=1.5, keep=len(rows) <= _ROWS_ON_A_PAGE)
-            if numeric:
+            if grid.is_centred(i - len(heads), j):
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+            elif numeric:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
                 paragraph.paragraph_format.right_indent = Pt(pad * size / 2)
 
@@ -91,7 +93,8 @@ def _add_cells(document: Document, grid: Grid, size: float, widths: list[float])
 def _write(paragraph: Paragraph, text: str, size: float, before: float, after: float, keep: bool) -> None:
     paragraph.add_run(text).font.size = Pt(size)
     layout = paragraph.paragraph_format
-    layout.space_before, layout.space_after, layout.line_spacing, layout.keep_with_next = Pt(before), Pt(after), 1, keep
+    layout.space_before, layout.space_after, layout.keep_with_next = Pt(before), Pt(after), keep
+    layout.line_spacing = Pt(1.2 * size)  # else an empty cell takes the height of the document's own type
 
 
 def _rule(cell: _Cell, **weights: int) -> None:

@@ -74,7 +74,9 @@ def _write(sheet: Worksheet, i: int, j: int, value: object, style: Format) -> No
     elif isinstance(value, float) and not math.isinf(value):
         if not math.isnan(value):
             sheet.write_number(i, j, value, style)
-    elif isinstance(value, int | Decimal) and abs(value) < _EXACT_BELOW:  # a longer id would lose its last digits
+    elif (
+        isinstance(value, int | Decimal) and -_EXACT_BELOW < value < _EXACT_BELOW
+    ):  # a longer id would lose its last digits
         sheet.write_number(i, j, value, style)
     elif isinstance(value, time) or (isinstance(value, date) and value.year >= _FIRST_YEAR):
         sheet.write_datetime(i, j, value, style)
