@@ -53,7 +53,7 @@ def per_cent(share: float | None, digits: int) -> str:
     decimals = max(digits - 2, 0)
     if share < 1 and round(100 * share, decimals) == 100:
         return f">{100 - 10**-decimals:.{decimals}f}%"
-    return f"{number(100 * share, decimals)}%"
+    return f"{100 * share:z,.{decimals}f}%" if abs(share) >= 0.01 else f"{number(100 * share, decimals)}%"
 
 
 def p_value(p: float | None, digits: int) -> str:
