@@ -4,6 +4,7 @@ from ogive.families.base import Family
 from ogive.families.binary import Cloglog, LinearProbability, Logit, Probit
 from ogive.families.counts import NegativeBinomial, Poisson
 from ogive.families.heckman import Heckman, HeckmanTwoStep
+from ogive.families.mprobit import MultinomialProbit
 from ogive.families.multinomial import ConditionalLogit, MultinomialLogit
 from ogive.families.nested import NestedLogit
 from ogive.families.ordered import OrderedLogit, OrderedProbit
@@ -21,6 +22,7 @@ MODELS: dict[str, type[Family]] = {
         OrderedProbit,
         ConditionalLogit,
         NestedLogit,
+        MultinomialProbit,
         Poisson,
         NegativeBinomial,
         Tobit,

@@ -19,7 +19,7 @@ class Extra:
     """A parameter that belongs to no column.
 
     It is estimated as log(value) if `range` is positive, or as atanh(value) for a correlation, unless it is `free`.
-    Its interval stays inside `range` either way. `neutral` is its value in the null model, if that does not estimate it.
+    Its interval stays inside `range` either way. `neutral` is its value in a null model that does not estimate it.
     """
 
     name: str
@@ -73,8 +73,6 @@ class Family:
     options: ClassVar[tuple[str, ...]] = ()
     ratio: ClassVar[str | None] = None
     """What exp(β) is a ratio of: "odds", "rate" or nothing."""
-    row_cost: ClassVar[int] = 0
-    """About how many working numbers a row needs beyond its derivatives. Blocks shrink to match."""
 
     outcomes: tuple[str, ...] = ()
 
@@ -95,6 +93,11 @@ class Family:
     def predicted_outcomes(self) -> tuple[str, ...]:
         """The labels of the jets that `predict` yields, if it yields more than one."""
         return ()
+
+    @property
+    def row_cost(self) -> int:
+        """About how many working numbers a row needs beyond its derivatives. Blocks shrink to match."""
+        return 0
 
     def simpler(self) -> "Family | None":
         """A family with the same indexes whose estimates make a good start."""
@@ -136,6 +139,9 @@ class Family:
     def best_index(self, y: Array) -> Array | None:
         """The index that fits each outcome best, if deviance is defined."""
         return None
+
+    def check(self, extra: Array, converged: bool) -> None:
+        """Raise an error if the solver stopped where there is no sound estimate, for a reason that the family knows."""
 
     def notes(self, extra: Array) -> list[str]:
         return []

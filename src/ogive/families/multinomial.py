@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ogive.columns import Array
-from ogive.families.base import PROBABILITY, Family, Tally, label_position
+from ogive.families.base import PROBABILITY, Family, Kind, Tally, label_position
 from ogive.numerics.jet import Jet, Value, log_sum_exp
 
 
@@ -34,7 +34,7 @@ class ManyOutcomes(Family):
 class Choice(ManyOutcomes):
     """The outcome with the highest utility is chosen. The response has a row of true/false for each outcome."""
 
-    kind = "choice"
+    kind: ClassVar[Kind] = "choice"
     options: ClassVar[tuple[str, ...]] = ("case", "alternative", "base")
 
     base: int = 0

@@ -80,7 +80,7 @@ class NestedLogit(Choice):
             utilities = [inputs[j] / scale + _barred(offered[j] | ~present) for j in members]
             within = _log_sum_exp(utilities, order)
             inclusive.append(within * scale + _barred(present))
-            chosen = sum(inputs[j] * (response[j] * 1.0) for j in members)
+            chosen = sum((inputs[j] * (response[j] * 1.0) for j in members), inputs[0].constant(0.0))
             value = value + chosen / scale + within * (scale - 1.0) * (response[list(members)].any(axis=0) * 1.0)
         return value - _log_sum_exp(inclusive, order)
 
