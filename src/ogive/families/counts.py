@@ -10,7 +10,7 @@ import numpy as np
 from ogive.columns import Array
 from ogive.errors import DataError
 from ogive.families.base import LINK, Extra, Family, Quantity, Tally
-from ogive.numerics.distributions import LARGEST_EXPONENT
+from ogive.numerics.distributions import LARGEST_EXPONENT, LOGISTIC
 from ogive.numerics.jet import Jet, Value
 
 TABLE_SIZE = 2048
@@ -99,12 +99,9 @@ class NegativeBinomial(Poisson):
 
     def loglik(self, response: Counts, index: Array, extra: Array, order: int) -> Jet:
         eta, log_alpha = self.inputs(index, extra, order)
-        log_excess = eta + log_alpha
-        excess = np.exp(log_excess.value)
-        share = excess / (1 + excess)
-        spread = log_excess.chain(np.log1p(excess), share, share / (1 + excess))
+        minus_spread = LOGISTIC.log_probability(-(eta + log_alpha))  # −log(1 + αμ), which cannot overflow
         rising = log_alpha.chain(*_rising(response, float(np.exp(extra[0]))))
-        return rising + eta * response.y - ((-log_alpha).exp() + response.y) * spread - response.log_factorial
+        return rising + eta * response.y + ((-log_alpha).exp() + response.y) * minus_spread - response.log_factorial
 
     def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
         alpha = math.exp(extra[0])

@@ -48,11 +48,15 @@ class Symmetric:
         near, far = np.minimum(upper.value, -lower.value), np.minimum(lower.value, -upper.value)
         value = np.log(self.cdf(near) - self.cdf(far))
         if (deep := np.flatnonzero(value < -600)).size:
-            log_near, log_far = self.log_cdf(near[deep], 0)[0], self.log_cdf(far[deep], 0)[0]
-            value[deep] = log_near + np.log(-np.expm1(log_far - log_near))
+            (log_near, mills, _), log_far = self.log_cdf(near[deep], 1), self.log_cdf(far[deep], 0)[0]
+            kept = -np.expm1(log_far - log_near)
+            value[deep] = log_near + np.log(kept)
         if not lower.first and not upper.first:
             return lower.constant(value)
         low, high = (np.exp(np.maximum(self.log_density(x.value) - value, -LARGEST_EXPONENT)) for x in (lower, upper))
+        if deep.size:  # there the two logs are so large that their difference has lost digits
+            mirrored = (near != upper.value)[deep]
+            low[deep[mirrored]], high[deep[~mirrored]] = (mills / kept)[mirrored], (mills / kept)[~mirrored]
         second = {}
         if lower.order > 1:
             second[0, 0] = -low * (self.density_slope(lower.value) + low)
