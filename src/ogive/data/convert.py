@@ -1,31 +1,234 @@
-"""Turn a stored column into the numbers or labels that its role asks for."""
+"""Turn a stored column into the numbers or labels that its role asks for.
+
+`prepare` and `realise` see one piece of a column. The decisions between them need the whole column, and are made from
+summaries, so that data in memory and data in pieces follow the same rules.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from ogive.columns import Column, Labels, Role, label_of
+from ogive.columns import Array, Column, Labels, Role, label_of
+from ogive.data.census import Census, Verdict, date_error, judge
 from ogive.data.frames import Grid
+from ogive.data.levels import ANSWERS, NumberLevels, spellings
 from ogive.data.options import Options
-from ogive.data.raw import Dates, Gapped, Text, recode
-from ogive.errors import DataError
+from ogive.data.raw import Dates, Gapped, Labelled, Text, Unusable, recode
+from ogive.data.spelling import FLAGS, Spelling, spell
+from ogive.errors import DataError, listing
+
+Numbers: TypeAlias = Array | Gapped
+Prepared: TypeAlias = Numbers | Text | Labels
+
+_NO_ANSWER = re.compile(
+    r"(?i)^\W*(refus\w*|(don'?t|do not|does not) know|dk|n/?a|nap|iap|missing|no (answer|response)|unknown"
+    r"|not (applicable|asked|answered|stated|ascertained)|inapplicable)\b"
+)
 
 
 def convert(grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Column:
+    """All the steps, for a column that is in one piece."""
+    column = settle(grid, name, role, options, notes)
+    if isinstance(column, np.ndarray | Gapped):
+        return number_labels(column, role) if role in ("label", "id") else as_array(column)
+    return labelled(column, grid, name, role, options, notes)
+
+
+def labelled(column: Text | Labels, grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Labels:
+    if isinstance(column, Labels) and role != "outcome" and not options.labels:
+        return column
+    text = as_text(column)
+    counts = dict(zip(text.values, text.counts().tolist(), strict=True))
+    declared = column if isinstance(column, Labels) else None
+    labels, codes = levels_of(counts, declared, name, role, options, grid.file is not None, notes)
+    return replace(labels, codes=recode(text.codes, [codes.get(value, -1) for value in text.values]))
+
+
+def settle(grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Prepared:
+    """A whole column, with text read as numbers if that is what it holds."""
+    column = prepare(grid, name, role, options, notes)
+    if not is_open(column, role):
+        return column
+    assert isinstance(column, Text)
+    spelling = spell(column)
+    verdict = judge(Census.of_text(column, spelling, grid), name, role, options.decimal, notes)
+    return realise(column, spelling, verdict, options)
+
+
+def is_open(column: Prepared, role: Role) -> bool:
+    """Whether this is text that could turn out to be numbers."""
+    return isinstance(column, Text) and role != "id" and (role == "number" or not column.declared)
+
+
+def prepare(grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Prepared:
+    """A column without the values that `na` lists, or an error if it is of no use in this role."""
+    if name in grid.repeated:
+        _refuse_repeated(grid, name)
     raw = grid.raw(name, role)
-    if isinstance(raw, Gapped):
-        raw = np.where(raw.missing, np.nan, raw.values)
-    if isinstance(raw, np.ndarray):
+    if isinstance(raw, Unusable):
+        raise DataError(f"Column '{name}' holds {raw.holds}: a model needs one number or label in each cell.")
+    if isinstance(raw, Dates):
         if role not in ("label", "id"):
-            return raw
-        values, codes = np.unique(raw, return_inverse=True)
-        return Labels(np.where(raw != raw, -1, codes), [label_of(value) for value in values[values == values]])
-    if isinstance(raw, Dates) and role in ("label", "id"):
-        raw = raw.text
-    if isinstance(raw, Text) and role != "number":
-        words = [value.strip().lower() for value in raw.values]
-        spelt = words if role == "outcome" and set(words) <= {"yes", "no", ""} else raw.values
-        levels = sorted(set(spelt) - {""})
-        place = {level: code for code, level in enumerate(levels)}
-        return Labels(recode(raw.codes, [place.get(value, -1) for value in spelt]), levels)
-    if isinstance(raw, Labels) and role != "number":
-        return raw
-    raise DataError(f"Column '{name}' does not hold numbers.")
+            raise date_error(name, next(iter(raw.text.values), None))
+        raw = replace(raw.text, declared=True)
+    if isinstance(raw, Labelled):
+        raw = _unlabel(raw, name, role, options, notes)
+    if isinstance(raw, np.ndarray | Gapped):
+        return _without_numbers(raw, options)
+    if isinstance(raw, Labels) and role == "number":
+        raw = as_text(raw)
+    if isinstance(raw, Text):
+        if grid.holds_na(name) and all(len(value) < 5 and value.isupper() for value in raw.values) and raw.values:
+            notes.append(f"In '{name}', 'NA' was read as missing. Pass na=\"\" if it is a label.")
+        return without_words(raw, options)
+    absent = [not level.strip() or level.strip() in (options.na or ()) for level in raw.levels]
+    if any(absent):
+        levels = [level for level, gone in zip(raw.levels, absent, strict=True) if not gone]
+        return Labels(recode(raw.codes, _renumber(absent)), levels, raw.ordered)
+    return raw
+
+
+def _refuse_repeated(grid: Grid, name: str) -> None:
+    copies = [each for each, header in zip(grid.names, grid.headers, strict=True) if header == name]
+    if not all(grid.original(each).equals(grid.original(name)) for each in copies[1:]):
+        places = " and ".join(str(grid.position[each] + 1) for each in copies[:2])
+        raise DataError(f"Columns {places} are both named '{name}', and their values differ: rename one of them.")
+
+
+def _renumber(absent: list[bool]) -> Array:
+    gone = np.array(absent, bool)
+    return np.where(gone, -1, np.cumsum(~gone) - 1)
+
+
+def without_words(text: Text, options: Options) -> Text:
+    if not options.na:
+        return text
+    absent = [value.strip() in options.na for value in text.values]
+    values = [value for value, gone in zip(text.values, absent, strict=True) if not gone]
+    return replace(text, codes=recode(text.codes, _renumber(absent)), values=values)
+
+
+def _without_numbers(column: Numbers, options: Options) -> Numbers:
+    if not options.na or not (codes := options.missing_numbers()):
+        return column
+    values, missing = split_missing(column)
+    if (
+        values.dtype == bool
+        or not (listed := np.isin(values, np.array(codes, values.dtype if values.dtype.kind == "f" else float))).any()
+    ):
+        return column
+    return np.where(listed, np.nan, values) if values.dtype.kind == "f" else Gapped(values, missing | listed)
+
+
+def _unlabel(raw: Labelled, name: str, role: Role, options: Options, notes: list[str]) -> Array | Labels:
+    """Labels if every value has one, else numbers."""
+    listed = [code for code, label in raw.labels.items() if label in (options.na or ())] + options.missing_numbers()
+    values = np.where(np.isin(raw.values, listed), np.nan, raw.values)
+    present = np.unique(values[~np.isnan(values)]).tolist()
+    named = {code: raw.labels[code] for code in present if code in raw.labels}
+    if role == "id":
+        return values
+    if role == "outcome" and present == [0, 1] and not {each.lower() for each in named.values()} <= ANSWERS.keys():
+        notes.append(f"In '{name}', " + " and ".join(f"{code:g} is '{label}'" for code, label in named.items()) + ".")
+        return values
+    if role != "number" and named and len(named) == len(present):
+        levels = list(named.values())
+        if len(set(levels)) < len(levels):
+            levels = [f"{label} ({label_of(code)})" for code, label in named.items()]
+        return Labels(np.where(np.isnan(values), -1, np.searchsorted(present, values)), levels, ordered=True)
+    unanswered = {code: label for code, label in named.items() if _NO_ANSWER.match(label)}
+    if unanswered and options.na is None:
+        shown = listing(f"{label_of(code)} = {label}" for code, label in unanswered.items())
+        notes.append(f"In '{name}', the codes {shown} were read as missing. Pass na=\"\" to keep them as numbers.")
+        return np.where(np.isin(values, list(unanswered)), np.nan, values)
+    return values
+
+
+def realise(text: Text, spelling: Spelling, verdict: Verdict, options: Options) -> Numbers | Text:
+    """Read text as the verdict says."""
+    if verdict == "text":
+        return text
+    if verdict == "flags":
+        numbers = np.array([FLAGS.get(value.strip().lower(), np.nan) for value in text.values])
+    else:
+        numbers = spelling.numbers.get("," if verdict == "," else ".", np.full(len(text.values), np.nan))
+    absent = np.isnan(numbers)
+    if verdict == "flags":
+        whole = numbers == 1
+    elif "whole" in spelling.kinds and np.array_equal(spelling.kinds["whole"], ~absent):
+        whole = np.where(absent, 0, numbers).astype(np.int64)
+        for index in np.flatnonzero(np.abs(whole) >= 2**53):  # too long for a float
+            whole[index] = int(text.values[index].replace("−", "-").replace("–", "-"))
+    else:
+        return _without_numbers(np.append(numbers, np.nan)[text.codes], options)
+    values, missing = np.append(whole, False)[text.codes], np.append(absent, True)[text.codes]
+    return _without_numbers(Gapped(values, missing) if missing.any() else values, options)
+
+
+def split_missing(column: Numbers) -> tuple[Array, Array]:
+    return (column.values, column.missing) if isinstance(column, Gapped) else (column, column != column)
+
+
+def as_array(column: Numbers) -> Array:
+    return np.where(column.missing, np.nan, column.values) if isinstance(column, Gapped) else column
+
+
+def is_single(column: object) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.char in "ef"
+
+
+def as_text(column: Prepared) -> Text:
+    if isinstance(column, Text):
+        return column
+    labels = column if isinstance(column, Labels) else number_labels(column, "label")
+    return Text(labels.codes.astype(np.int32, copy=False), list(labels.levels))
+
+
+def number_labels(column: Numbers, role: Role) -> Labels:
+    distinct, codes = factorize(column)
+    levels = NumberLevels(distinct)
+    return Labels(codes, levels if role == "id" else list(levels))
+
+
+def factorize(column: Numbers) -> tuple[Array, Array]:
+    """The sorted distinct numbers, and each row's place among them."""
+    values, missing = split_missing(column)
+    if missing.any():
+        codes = np.full(len(values), -1, np.int32)
+        distinct, codes[~missing] = factorize(values[~missing])
+        return distinct, codes
+    if (
+        len(values)
+        and (low := values.min().item()) > -(2**52)
+        and (high := values.max().item()) < low + 4 * len(values)
+    ):
+        offsets = values.astype(np.int64)
+        if high < 2**52 and (values.dtype.kind != "f" or np.array_equal(offsets, values)):  # counting beats sorting
+            offsets -= int(low)
+            seen = np.zeros(int(high - low) + 1, bool)
+            seen[offsets] = True
+            return (np.flatnonzero(seen) + int(low)).astype(values.dtype), (np.cumsum(seen, dtype=np.int32) - 1)[
+                offsets
+            ]
+    distinct, places = np.unique(values, return_inverse=True)
+    return distinct, places.astype(np.int32)
+
+
+def levels_of(
+    counts: Mapping[str, int],
+    declared: Labels | None,
+    name: str,
+    role: Role,
+    options: Options,
+    from_file: bool,
+    notes: list[str],
+) -> tuple[Labels, dict[str, int]]:
+    """An empty column with the final levels, and the code of each value."""
+    level_of = spellings(counts, name, role, options.labels, from_file and declared is None, notes)
+    levels = list(dict.fromkeys(level_of.values())) if declared is not None else sorted(set(level_of.values()))
+    codes = {level: code for code, level in enumerate(levels)}
+    empty = Labels(np.empty(0, np.int32), levels, declared is not None and declared.ordered)
+    return empty, {value: codes[level] for value, level in level_of.items()}

@@ -2,13 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ogive.columns import Role
-from ogive.data.raw import Raw, Unusable, from_numpy, from_objects, from_pandas, from_polars, to_polars
+from ogive.data.raw import (
+    Raw,
+    Text,
+    Unusable,
+    from_arrow_dictionary,
+    from_numpy,
+    from_objects,
+    from_pandas,
+    from_polars,
+    to_polars,
+)
 from ogive.errors import DataError
 
 if TYPE_CHECKING:
@@ -21,10 +31,16 @@ class Grid(ABC):
     Attributes:
         file: The name of the file that they came from, if any.
         repeated: Names that more than one column had. The first keeps the name, and the others are numbered.
+        separator: What stood between the cells, if they came from a text file.
+        typed: Whether each column has a type of its own.
     """
 
+    separator = ""
+    typed = True
+
     def __init__(self, headers: Iterable[str], count: int, file: str | None = None) -> None:
-        self.names, self.repeated = unique_names(list(headers))
+        self.headers = list(headers)
+        self.names, self.repeated = unique_names(self.headers)
         self.count = count
         self.file = file
         self.notes: list[str] = []
@@ -33,8 +49,9 @@ class Grid(ABC):
     @abstractmethod
     def raw(self, name: str, role: Role) -> Raw: ...
 
-    def load(self, names: Sequence[str]) -> None:  # noqa: B027
-        """Get ready to hand over these columns, where that is quicker for several at once."""
+    def text(self, name: str) -> Text | None:
+        """A column as it was written, if it was written as text."""
+        return None
 
     def original(self, name: str) -> "pl.Series":
         raw = self.raw(name, "id")
@@ -46,8 +63,12 @@ class Grid(ABC):
         """Where the user will find a row."""
         return f"row {row + 1:,} of '{self.file}'" if self.file else f"row {row:,} (counting from 0)"
 
+    def holds_na(self, name: str) -> bool:
+        """Whether a cell that said NA was read as missing."""
+        return False
+
     def decimal_marks(self) -> set[str]:
-        """The decimal marks that the table as a whole points to."""
+        """The decimal marks that the table's other columns show."""
         return set()
 
 
@@ -105,6 +126,23 @@ class PolarsGrid(Grid):
 
     def original(self, name: str) -> "pl.Series":
         return self._frame.to_series(self.position[name]).alias(name)
+
+
+class ArrowGrid(Grid):
+    def __init__(self, table: Any) -> None:
+        import pyarrow as pa
+
+        self._table = pa.table(table)
+        super().__init__(self._table.column_names, self._table.num_rows)
+
+    def raw(self, name: str, role: Role) -> Raw:
+        column = self._table.column(self.position[name])
+        return from_arrow_dictionary(column) if hasattr(column.type, "ordered") else from_polars(self.original(name))
+
+    def original(self, name: str) -> "pl.Series":
+        import polars as pl
+
+        return pl.Series(name, self._table.column(self.position[name]))
 
 
 class DictGrid(Grid):

@@ -1,7 +1,7 @@
 """Columns as they were stored, before anything is decided about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
@@ -28,11 +28,15 @@ class Text:
     """Row i holds `values[codes[i]]`, or nothing where the code is -1.
 
     `typed` says that someone chose to store the column as text, which the cells of a CSV file cannot say.
+    `plain` lists values that were stored as numbers, so that their point is certainly a decimal point.
+    `declared` says that the values are categories, whatever they look like.
     """
 
     codes: Array
     values: list[str]
     typed: bool = True
+    plain: Sequence[str] = ()
+    declared: bool = False
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -93,7 +97,7 @@ def from_objects(items: Sequence[Any]) -> Raw:
         codes = np.full(len(items), -1, np.int32)
         text = _coded([label_of(item) for item in present])
         codes[~missing] = text.codes
-        return Text(codes, text.values, typed)
+        return Text(codes, text.values, typed, [label_of(item) for item in present if isinstance(item, Real)])
 
     if not present:
         return np.full(len(items), np.nan)
@@ -139,7 +143,7 @@ def from_pandas(series: Any) -> Raw:
             return Gapped(np.append(array.categories.to_numpy(bool), False)[array.codes], array.codes < 0)
         return _declared(array.codes, [label_of(each) for each in array.categories.tolist()], bool(dtype.ordered))
     if dtype.name.startswith("dictionary"):
-        return from_pandas(series.astype(dtype.pyarrow_dtype.value_type.to_pandas_dtype()))
+        return from_arrow_dictionary(series.array.__arrow_array__())
     if dtype.name.startswith("Sparse"):
         return from_pandas(series.sparse.to_dense())
     if dtype.kind in "fiub":
@@ -167,6 +171,15 @@ def _declared(codes: Array, levels: list[str], ordered: bool) -> Labels:
     return Labels(codes, levels, ordered)
 
 
+def from_arrow_dictionary(column: Any) -> Raw:
+    """A pyarrow dictionary column. Polars would lose the order of its levels."""
+    array = column.unify_dictionaries().combine_chunks()
+    codes = array.indices.cast("int32").fill_null(-1).to_numpy()
+    return _declared(
+        codes, ["" if each is None else label_of(each) for each in array.dictionary.to_pylist()], array.type.ordered
+    )
+
+
 def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
     import polars as pl
 
@@ -186,7 +199,7 @@ def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
         return Labels(_codes(series), dtype.categories.to_list(), ordered=True)
     if dtype == pl.Categorical:
         text = text_of(series.cast(pl.String))
-        return Labels(text.codes, text.values)
+        return replace(text, declared=True)
     if dtype == pl.String:
         return text_of(series, typed)
     if dtype.is_temporal():
@@ -221,11 +234,13 @@ def to_polars(name: str, raw: Raw) -> "pl.Series":
     import polars as pl
 
     if isinstance(raw, np.ndarray):
-        return pl.Series(name, raw, nan_to_null=True)
+        return pl.Series(name, raw.astype(raw.dtype.newbyteorder("="), copy=False), nan_to_null=True)
     if isinstance(raw, Gapped):
         return pl.Series(name, raw.values).set(pl.Series(raw.missing), None)
     if isinstance(raw, Dates):
         return to_polars(name, raw.text)
+    if isinstance(raw, Labelled):
+        return to_polars(name, raw.values)
     assert isinstance(raw, Text | Labels)
     values = raw.values if isinstance(raw, Text) else list(raw.levels)
     return pl.Series(name, [*values, None], pl.String).gather(np.where(raw.codes < 0, len(values), raw.codes))

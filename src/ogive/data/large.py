@@ -1,0 +1,163 @@
+"""Data that is read in pieces, or that comes in several files."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, chain, pairwise
+from typing import TypeVar
+
+import polars as pl
+
+from ogive.columns import Column, Frame, Labels, Role
+from ogive.data import sizes
+from ogive.data.census import Verdict
+from ogive.data.convert import convert
+from ogive.data.frames import Grid
+from ogive.data.options import Options
+from ogive.data.parts import Parts
+from ogive.data.regroup import join, regroup
+from ogive.data.runners import Node, Runner
+from ogive.data.source import Pieces, Source
+from ogive.data.survey import Findings, coding_of, conclude, finish, missing_column, survey, with_levels
+from ogive.progress import track
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class LargePieces(Pieces):
+    runner: Runner
+    nodes: list[Node]
+
+    def map(self, fn: Callable[[Frame], T], every: int = 1) -> Iterator[T]:
+        nodes = self.nodes[::every]
+        return track(self.runner.map(fn, nodes), "Reading the data", len(nodes))
+
+
+@dataclass(slots=True)
+class _Surveyed:
+    """The pieces of the columns that had to be looked at, coded and stored."""
+
+    nodes: list[Node]
+    counts: list[int]
+    levels: dict[str, Labels | None]
+    single: set[str]
+    notes: list[str]
+
+
+class LargeSource(Source):
+    def __init__(self, inputs: Sequence[Parts], runner: Runner, options: Options) -> None:
+        self._inputs, self._runner, self._options = inputs, runner, options
+        self.names = list(dict.fromkeys(name for each in inputs for name in each.names))
+
+    def _grids(self, names: Iterable[str]) -> Iterable[Node]:
+        each = [parts.grids(self._runner, list(names)) for parts in self._inputs]
+        return list(chain(*each)) if all(isinstance(nodes, list) for nodes in each) else chain(*each)
+
+    def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
+        self.require(roles)
+        runner = self._runner
+        # Parquet's numbers need no looking at, and are read afresh in each pass.
+        quick = {name: role for name, role in roles.items() if role not in ("label", "id") and self._is_quick(name)}
+        found = self._survey({name: role for name, role in roles.items() if name not in quick})
+        levels = {name: found.levels.get(name) for name in roles}
+        single = found.single | {name for name in quick if any(each.quick[name] == pl.Float32 for each in self._inputs)}
+        ends = list(accumulate(found.counts, initial=0))
+        grids = self._grids(quick) if quick else [None] * len(found.counts)
+        nodes = [
+            runner.defer(_assemble, held, grid, quick, self._options, range(start, stop))
+            for held, grid, (start, stop) in zip(found.nodes, grids, pairwise(ends), strict=True)
+            if stop > start
+        ]
+        about = (list(dict.fromkeys(found.notes)), ends[-1], levels, frozenset(single))
+        if not nodes or (not runner.remote and 8 * ends[-1] * len(roles) <= sizes.MEMORY_BYTES / 2):
+            frames = list(runner.map(_itself, nodes)) if nodes else [_no_rows(levels)]
+            return Pieces(*about, _labelled(join(frames, range(ends[-1])), levels), self)
+        if runner.remote:
+            nodes = [node for node, _ in track(runner.keep(runner.defer(_alone, each) for each in nodes), "Loading")]
+        if together is not None and (cases := levels[together]) is not None:
+            nodes = regroup(runner, nodes, together, len(cases.levels))
+        shared = runner.share(levels)
+        return LargePieces(*about, None, self, runner, [runner.defer(_labelled, node, shared) for node in nodes])
+
+    def _is_quick(self, name: str) -> bool:
+        types = [each.quick.get(name) for each in self._inputs]
+        return all(each is not None and (each.is_float() or each in _WHOLE) for each in types)
+
+    def _survey(self, roles: dict[str, Role]) -> _Surveyed:
+        runner, options = self._runner, self._options
+        known = [each.counts(runner) for each in self._inputs]
+        if not roles and None not in known:
+            counts = [count for each in known for count in each or ()]
+            return _Surveyed([{}] * len(counts), counts, {}, set(), [])
+        verdicts: dict[str, Verdict] = {}
+        notes: list[str] = []
+        while True:  # a second round is needed only if some piece was misjudged, as when "3+" comes late among 0, 1, 2
+            grids = self._grids(roles)
+            total = len(grids) if isinstance(grids, list) else None
+            reports = runner.keep(runner.defer(survey, grid, roles, options, verdicts) for grid in grids)
+            nodes, counts, from_file = [], [], False
+            findings = {name: Findings() for name in roles}
+            for node, report in track(reports, "Looking through the data", total):
+                nodes.append(node)
+                counts.append(report.count)
+                notes += report.notes
+                from_file |= report.from_file
+                for name in roles:
+                    findings[name].add(report.findings[name])
+            if verdicts:
+                break
+            judged = {name: conclude(findings[name], name, role, options, notes) for name, role in roles.items()}
+            verdicts = {name: verdict for name, (verdict, _) in judged.items()}
+            if all(agreed for _, agreed in judged.values()):
+                break
+        codings = {
+            name: coding_of(findings[name], verdicts[name], name, role, options, from_file, notes)
+            for name, role in roles.items()
+        }
+        shared = runner.share(codings)
+        nodes = [runner.defer(finish, node, shared) for node in nodes]
+        if not runner.remote and any(each and len(each.codes) > _FEW_LEVELS for each in codings.values()):
+            nodes = [node for node, _ in track(runner.keep(runner.defer(_alone, each) for each in nodes), "Coding")]
+        levels = {name: coding.levels if coding else None for name, coding in codings.items()}
+        return _Surveyed(nodes, counts, levels, {name for name in roles if findings[name].single}, notes)
+
+    def originals(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        self.require(names)
+        wanted = list(dict.fromkeys(names))
+        return self._runner.map(partial(_originals, wanted), self._grids(wanted))
+
+
+_WHOLE = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
+_FEW_LEVELS = 1000  # coding more than these in every pass costs more than storing the codes
+
+
+def _assemble(
+    held: dict[str, Column], grid: Grid | None, quick: Mapping[str, Role], options: Options, rows: range
+) -> Frame:
+    read = {name: convert(grid, name, role, options, []) for name, role in quick.items()} if grid else {}
+    return Frame(held | read, rows)
+
+
+def _labelled(frame: Frame, levels: Mapping[str, Labels | None]) -> Frame:
+    return Frame(with_levels(frame.columns, levels), frame.rows)
+
+
+def _no_rows(levels: Mapping[str, Labels | None]) -> Frame:
+    nothing = pl.Series(dtype=pl.Float64).to_numpy()
+    return Frame({name: nothing if empty is None else empty for name, empty in levels.items()}, range(0))
+
+
+def _itself(value: T) -> T:
+    return value
+
+
+def _alone(value: T) -> tuple[T, None]:
+    return value, None
+
+
+def _originals(names: list[str], grid: Grid) -> pl.DataFrame:
+    for name in names:
+        if name not in grid.position:
+            raise missing_column(name, str(grid.file))
+    return pl.DataFrame([grid.original(name) for name in names])

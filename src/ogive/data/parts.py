@@ -1,0 +1,205 @@
+"""Large inputs cut into parts that can be read one at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+
+from ogive.data import sizes
+from ogive.data.files import PANDAS_INDEX, reading
+from ogive.data.frames import Grid, PandasGrid, PolarsGrid
+from ogive.data.runners import Node, Runner
+from ogive.data.survey import missing_column
+from ogive.errors import DataError
+
+
+class Parts(ABC):
+    """The parts of one input.
+
+    Attributes:
+        quick: The type of each column that can be read again as quickly as a copy of it could.
+    """
+
+    names: list[str]
+    quick: dict[str, pl.DataType]
+
+    @abstractmethod
+    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+        """A node for each part, whose value is a `Grid` with at least these columns."""
+
+    def counts(self, runner: Runner) -> list[int] | None:
+        """The rows in each part, if they are known without reading it."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Stamp:
+    """A file as it was when it was opened."""
+
+    path: Path
+    name: str
+    state: tuple[int, int]
+
+    @classmethod
+    def of(cls, path: Path, name: str) -> "Stamp":
+        with reading(name):
+            status = path.stat()
+        return cls(path.absolute(), name, (status.st_size, status.st_mtime_ns // 1000))
+
+    def check(self) -> None:
+        if Stamp.of(self.path, self.name).state != self.state:
+            raise DataError(f"'{self.name}' has changed since it was first read: fit the model again.", option="data")
+
+
+class Loaded(Parts):
+    """A table in memory, among others."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.names, self.quick, self._grid = grid.names, {}, grid
+
+    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+        return [runner.share(self._grid)]
+
+
+class _Slice(PolarsGrid):
+    def __init__(self, frame: pl.DataFrame, file: str | None, start: int, count: int) -> None:
+        super().__init__(frame, file)
+        self._start, self.count = start, count
+
+    def place(self, row: int) -> str:
+        return super().place(self._start + row)
+
+
+class Scan(Parts):
+    """A Parquet file, or a lazy frame that is just a scan of Parquet, cut between its row groups."""
+
+    def __init__(self, frame: pl.LazyFrame, stamp: Stamp | None = None) -> None:
+        self._frame, self._stamp = frame, stamp
+        self._file = stamp.name if stamp else None
+        with reading(self._file or "the lazy frame"):
+            self.quick = dict(frame.collect_schema())
+            self.count: int = frame.select(pl.len()).collect().item()
+        self.names = [name for name in self.quick if name not in PANDAS_INDEX]
+        self._spans: list[tuple[int, int]] | None = None
+
+    @classmethod
+    def of_file(cls, stamp: Stamp, folders: Sequence[str]) -> "Scan":
+        """Each of the `folders`, named like year=2020, gives the file a column."""
+        frame = pl.scan_parquet(stamp.path, glob=False, hive_partitioning=False)
+        with reading(stamp.name):
+            present = frame.collect_schema()
+        for key, _, value in (folder.partition("=") for folder in folders):
+            if key not in present:
+                frame = frame.with_columns(pl.lit(_partition_value(unquote(value))).alias(key))
+        return cls(frame, stamp)
+
+    def counts(self, runner: Runner) -> list[int]:
+        if self._spans is None:
+            (self._spans,) = runner.map(Scan._cut, [runner.share(self)])
+        return [length for _, length in self._spans]
+
+    def _cut(self) -> list[tuple[int, int]]:
+        """Polars does not list row groups, but gives each a chunk of its own when it reads a column."""
+        target = sizes.piece_rows(len(self.names))
+        probe = min(self.names, key=lambda name: not self.quick[name].is_numeric())
+        spans: list[tuple[int, int]] = []
+        start = 0
+        while start < self.count and self.count > target:
+            window = max(8 * target, 4 * sizes.PIECE_BYTES // 8)
+            groups = self.read([probe], start, window).original(probe).chunk_lengths()
+            length = 0
+            for group in groups[:-1] if start + window < self.count and len(groups) > 1 else groups:
+                if length and length + group > 1.25 * target:
+                    spans.append((start, length))
+                    start, length = start + length, 0
+                length += group
+            spans.append((start, length))
+            start += length
+        most = 4 * target  # only a very large row group is worth decoding more than once
+        whole = spans or [(0, self.count)]
+        return [
+            (at, min(most, first + rows - at))
+            for first, rows in whole
+            for at in range(first, first + max(rows, 1), most)
+        ]
+
+    def read(self, names: Sequence[str], start: int, length: int) -> Grid:
+        if self._stamp:
+            self._stamp.check()
+        with reading(self._file or "the lazy frame"):
+            places = {name: place for place, name in enumerate(self.quick)}
+            frame = self._frame.select(pl.nth([places[name] for name in names]))
+            rows = frame.slice(start, length).collect(engine="streaming") if names else pl.DataFrame()
+        expected = min(length, self.count - start)
+        if names and rows.height != expected:
+            raise DataError("The lazy frame's files have changed since they were first read: fit the model again.")
+        return _Slice(rows, self._file, start, expected)
+
+    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+        self.counts(runner)
+        for name in names:
+            if name not in self.quick:
+                raise missing_column(name, str(self._file))
+        scan = runner.share(self)
+        return [runner.defer(Scan.read, scan, names, *span) for span in self._spans or ()]
+
+
+def _partition_value(text: str) -> int | str | None:
+    if text == "__HIVE_DEFAULT_PARTITION__":
+        return None
+    return int(text) if text.lstrip("-").isdecimal() and str(int(text)) == text else text
+
+
+class Query(Parts):
+    """Any other lazy frame. It is run once for each choice of columns, unless its rows could then change places."""
+
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self._frame, self.quick = frame, {}
+        self.names = frame.collect_schema().names()
+        plan = frame.explain(optimized=False)
+        steps = {line.split()[0].strip(":") for line in plan.splitlines() if line.strip()[:2].isupper()}
+        self._steady = steps <= {"DF", "SELECT", "WITH_COLUMNS", "FILTER", "FROM", "PROJECT", "ESTIMATED", "SLICE"}
+        self._steady &= not any(word in plan for word in ("shuffle", "sample", "unique", "python", "value_counts"))
+        self._kept: list[Node] | None = None
+
+    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+        if self._steady:
+            return self._batches(self._frame.select(pl.nth([self.names.index(name) for name in names] or [0])))
+        if self._kept is None:
+            self._kept = [node for node, _ in runner.keep((grid, None) for grid in self._batches(self._frame))]
+        return self._kept
+
+    def _batches(self, frame: pl.LazyFrame) -> Iterator[Grid]:
+        start = 0
+        with reading("the lazy frame"):
+            for batch in frame.collect_batches(chunk_size=sizes.piece_rows(len(frame.collect_schema())), lazy=True):
+                yield _Slice(batch, None, start, batch.height)
+                start += batch.height
+
+
+class Partitions(Parts):
+    """A Dask frame."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.quick = frame.copy(), {}
+        self.names = PandasGrid(frame._meta).names
+
+    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+        keys = dict(zip(self.names, self._frame.columns, strict=True))
+        partitions = self._frame[[keys[name] for name in names or self.names[:1]]].to_delayed()
+        if not runner.remote:
+            partitions = [runner.defer(type(each).compute, each) for each in partitions]
+        return [runner.defer(_Partition, each, number) for number, each in enumerate(partitions)]
+
+
+class _Partition(PandasGrid):
+    def __init__(self, frame: Any, number: int) -> None:
+        super().__init__(frame)
+        self._number = number
+
+    def place(self, row: int) -> str:
+        return f"{super().place(row)} of partition {self._number}"

@@ -1,0 +1,88 @@
+"""Decide whether files and lazy frames are loaded whole or read in pieces."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from ogive.data import sizes
+from ogive.data.files import find_files, format_of, open_bytes, read_bytes, reading
+from ogive.data.frames import Grid, PolarsGrid
+from ogive.data.memory import MemorySource
+from ogive.data.options import Options
+from ogive.data.source import Source
+from ogive.errors import OptionError
+
+_GZIP_GROWTH = 5
+
+
+def open_paths(
+    patterns: Sequence[str | os.PathLike[str]], options: Options, client: object, whole: bool = False
+) -> Source:
+    paths = [path for pattern in patterns for path in find_files(pattern)]
+    single = len(paths) == 1 and not _partitions(paths[0], patterns)
+    if single and not paths[0].is_file():  # a pipe can be read only once
+        return MemorySource(_load(paths[0], options), options)
+    kinds, needs = zip(*map(_inspect, paths), strict=True)
+    small = client is None and (whole or sum(needs) <= sizes.MEMORY_BYTES)
+    if single and (small or kinds[0] not in ("CSV", "Parquet")):
+        return MemorySource(_load(paths[0], options), options)
+
+    from ogive.data.blocks import CsvBlocks
+    from ogive.data.cluster import runner_for
+    from ogive.data.large import LargeSource
+    from ogive.data.parts import Loaded, Parts, Scan, Stamp
+    from ogive.data.runners import InMemory, OnDisk
+
+    def parts_of(path: Path, kind: str) -> Parts:
+        if kind == "Parquet":
+            scan = Scan.of_file(Stamp.of(path, str(path)), _partitions(path, patterns))
+            return Loaded(scan.read(scan.names, 0, scan.count)) if small else scan
+        if small or kind != "CSV":
+            return Loaded(_load(path, options))
+        return CsvBlocks(Stamp.of(path, str(path)), options)
+
+    if options.sheet is not None and "Excel" not in kinds:
+        raise OptionError("These files have no sheets: leave out sheet=.", option="sheet")
+    inputs = [parts_of(path, kind) for path, kind in zip(paths, kinds, strict=True)]
+    return LargeSource(inputs, InMemory() if small else OnDisk() if client is None else runner_for(client), options)
+
+
+def _partitions(path: Path, patterns: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """The folders named like year=2020 between the path that was given and the file."""
+    given = set.intersection(*(set(Path(pattern).parts) for pattern in patterns))
+    return [part for part in path.parent.parts if "=" in part and part not in given]
+
+
+def _load(path: Path, options: Options) -> Grid:
+    with reading(str(path)):
+        data = path.read_bytes()
+    return read_bytes(data, str(path), options)
+
+
+def _inspect(path: Path) -> tuple[str, float]:
+    """A file's format, and about how much memory it would take."""
+    with reading(str(path)), open_bytes(path) as file:
+        kind, zipped = format_of(file.read(16), path.name), hasattr(file, "mtime")
+        if kind != "Parquet" or zipped:
+            size = path.stat().st_size * sizes.TEXT_GROWTH * (_GZIP_GROWTH if zipped else 1)
+            return "gzip" if kind == "Parquet" else kind, size
+        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        numbers = 8 * frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+        return kind, numbers + path.stat().st_size
+
+
+def open_lazy(frame: pl.LazyFrame, options: Options) -> Source:
+    from ogive.data.large import LargeSource
+    from ogive.data.parts import Query, Scan
+    from ogive.data.runners import OnDisk
+
+    with reading("the lazy frame"):
+        most = sizes.piece_rows(len(frame.collect_schema()))
+        start = frame.head(most + 1).collect(engine="streaming")
+        if start.height <= most:
+            return MemorySource(PolarsGrid(start), options)
+        plan = frame.explain()
+        bare = plan.startswith("Parquet SCAN") and "SELECTION" not in plan
+        return LargeSource([Scan(frame) if bare else Query(frame)], OnDisk(), options)

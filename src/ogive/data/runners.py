@@ -1,0 +1,120 @@
+"""Where the work on pieces is done: on this machine, or on the workers of a cluster.
+
+Work is described by nodes. A node is a call whose arguments may be nodes, and is made only when its value is needed.
+"""
+
+import mmap
+import pickle
+import tempfile
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from ogive.errors import DataError
+
+T = TypeVar("T")
+Node: TypeAlias = Any
+
+
+class Runner(ABC):
+    remote = False
+
+    @abstractmethod
+    def defer(self, fn: Callable[..., Any], *args: Any) -> Node:
+        """The node for `fn(*args)`."""
+
+    @abstractmethod
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
+        """`fn` of each node's value, in order."""
+
+    @abstractmethod
+    def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
+        """For nodes whose values are pairs: store the first of each, and yield its node and the second."""
+
+    def share(self, value: Any) -> Node:
+        """A large value that many nodes use."""
+        return value
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    fn: Callable[..., Any]
+    args: tuple[Any, ...]
+
+
+def _value(node: Node) -> Any:
+    return node.fn(*map(_value, node.args)) if isinstance(node, _Call) else node
+
+
+class InMemory(Runner):
+    """For pieces that all fit in memory."""
+
+    def defer(self, fn: Callable[..., Any], *args: Any) -> Node:
+        return _Call(fn, args)
+
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
+        return (fn(_value(node)) for node in nodes)
+
+    def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
+        return (_value(node) for node in nodes)
+
+
+class OnDisk(InMemory):
+    """Holds two pieces at a time: one that is worked on, and the next, which a thread is reading."""
+
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
+        waiting = iter(nodes)
+
+        def load() -> list[Any]:
+            return [_value(node) for node in [next(waiting, waiting)] if node is not waiting]
+
+        with ThreadPoolExecutor(1, "ogive-reader") as reader:
+            loaded = reader.submit(load).result()
+            while loaded:
+                coming = reader.submit(load)
+                result = fn(loaded.pop())
+                yield result
+                loaded = coming.result()
+
+    def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
+        spill = _Spill()
+        return self.map(lambda pair: (spill.put(pair[0]), pair[1]), nodes)
+
+
+class _Spill:
+    """A temporary file of values whose arrays are mapped back without copying.
+
+    The file has no name, so the system frees it when it is closed, however the process ends.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="ogive-")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def put(self, value: Any) -> Node:
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        try:
+            start = self._pad(mmap.ALLOCATIONGRANULARITY)
+            spans = []
+            for part in (outline, *(buffer.raw() for buffer in buffers)):
+                offset = self._pad(64) - start
+                spans.append(slice(offset, offset + self._file.write(part)))
+            self._file.flush()
+        except OSError as error:
+            raise DataError(
+                f"The working copy of the data cannot be written to '{tempfile.gettempdir()}': {error.strerror}. "
+                "Free some space there, or set TMPDIR to a folder on a larger disk."
+            ) from None
+        return _Call(self._get, (start, spans))
+
+    def _pad(self, multiple: int) -> int:
+        self._file.write(bytes(-self._file.tell() % multiple))
+        return self._file.tell()
+
+    def _get(self, start: int, spans: list[slice]) -> Any:
+        view = memoryview(mmap.mmap(self._file.fileno(), spans[-1].stop, access=mmap.ACCESS_READ, offset=start))
+        return pickle.loads(view[spans[0]], buffers=[view[span] for span in spans[1:]])
