@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -63,6 +64,7 @@ def find_header(sample: Sequence[Row]) -> Header | None:
         return bool(cells := numeric_cells(place)) and all(map(_is_word, cells))
 
     fullest = max(filled.values())
+    usual_length = Counter(len(sample[index]) for index in reversed(order)).most_common(1)[0][0]
     place = next(place for place, index in enumerate(order) if filled[index] > fullest / 2)
     # Above a row of data, even a row with few names is the header. A lone cell on the left is a title.
     for above in reversed(range(place)):
@@ -71,9 +73,11 @@ def find_header(sample: Sequence[Row]) -> Header | None:
         if adjoins and not names_numbers(place) and (names_numbers(above) or any(map(is_number, numeric_cells(place)))):
             place = above
             break
-    while place + 2 < len(order) and names_numbers(place + 1):
-        comment = rows[order[place]][0].startswith("#") and filled[order[place]] != filled[order[place + 1]]
-        if not comment and (filled[order[place + 1]] <= filled[order[place]] or names_numbers(place)):
+    while place + 2 < len(order):  # a comment, or details of the export, can be nearly as wide as the header
+        this, following = order[place : place + 2]
+        comment = rows[this][0].startswith("#") and len(sample[this]) != usual_length
+        narrower = len(sample[this]) < len(sample[following]) or not names_numbers(place)
+        if not comment and not (filled[this] < filled[following] and names_numbers(place + 1) and narrower):
             break
         place += 1
     names, start, notes = [tidy_name(cell) for cell in sample[order[place]]], order[place] + 1, []
@@ -152,8 +156,8 @@ def is_totals(row: Row, numbers: Array, sums: Callable[[], Sums], alone: bool) -
         return False
     mean = above.total / np.maximum(above.count, 1)
     averages = given & (np.abs(numbers - mean) <= slack + 1e-9 * np.abs(mean)) & (above.largest > np.abs(mean))
-    summed_up = given.any() and np.array_equal(adds_up | averages, given) and given.sum() > 1
-    in_numbers = above.count[label] > 1 and above.count[label] >= above.count.max()
+    summed_up = np.array_equal(adds_up | averages, given) and (given & (above.nonzero > 1)).sum() > 1
+    in_numbers = label == 0 and above.count[0] >= max(2, above.count.max())
     outgrown = (np.abs(numbers) > 5 * above.largest)[above.nonzero > 4].sum() > 1
     bare = not given.any() and above.count.any() and sum(bool(cell.strip()) for cell in row) == 1
     return bool(telling.any() or summed_up or in_numbers or outgrown or bare)

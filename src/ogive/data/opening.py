@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.columns import Labels
+from ogive.columns import Column, Labels
 from ogive.data.convert import labelled, settle
 from ogive.data.frames import ArrowGrid, DictGrid, Grid, PandasGrid, PolarsGrid, package_of
 from ogive.data.memory import MemorySource
@@ -138,7 +138,7 @@ def _converted(source: Source, name: str) -> "pl.Series":
         settled = settle(grid, name, "predictor", options, [])
         if isinstance(settled, np.ndarray | Gapped):
             return to_polars(name, settled)
-        column = labelled(settled, grid, name, "predictor", options, [])
+        column: Column = labelled(settled, grid, name, "predictor", options, [])
     else:
         from ogive.data.regroup import join
 

@@ -100,7 +100,7 @@ class _Spill:
         try:
             start = self._pad(mmap.ALLOCATIONGRANULARITY)
             spans = []
-            for part in (outline, *(buffer.raw() for buffer in buffers)):
+            for part in (memoryview(outline), *(buffer.raw() for buffer in buffers)):
                 offset = self._pad(64) - start
                 spans.append(slice(offset, offset + self._file.write(part)))
             self._file.flush()

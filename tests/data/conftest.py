@@ -1,0 +1,22 @@
+import pytest
+
+from ogive.data import sizes
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file, and give its path."""
+
+    def save(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """Treat any file as too large for memory, and cut it into pieces of a few hundred rows."""
+    monkeypatch.setattr(sizes, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(sizes, "PIECE_BYTES", 16_000)
