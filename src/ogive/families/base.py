@@ -73,6 +73,8 @@ class Family:
     options: ClassVar[tuple[str, ...]] = ()
     ratio: ClassVar[str | None] = None
     """What exp(β) is a ratio of: "odds", "rate" or nothing."""
+    stride: ClassVar[float] = float("inf")
+    """The most that one step of the solver should move any extra, where a leap can land on another hill."""
 
     outcomes: tuple[str, ...] = ()
 
@@ -140,8 +142,8 @@ class Family:
         """The index that fits each outcome best, if deviance is defined."""
         return None
 
-    def check(self, extra: Array, converged: bool) -> None:
-        """Raise an error if the solver stopped where there is no sound estimate, for a reason that the family knows."""
+    def check(self, extra: Array, failed: bool = False) -> None:
+        """Raise an error if the solver has gone where no sound estimate lies, or has `failed` for a known reason."""
 
     def notes(self, extra: Array) -> list[str]:
         return []

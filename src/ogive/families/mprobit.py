@@ -21,7 +21,7 @@ FROM_LOGIT = 0.6
 """About how large the coefficients are beside a logit's, when a difference of two errors has variance 1."""
 WIDEST_LEAD = 1e4
 """Leads are capped at this many standard deviations, where probabilities have long been 0 or 1."""
-SINGULAR, INCOMPUTABLE = 2e-3, 1e-6
+SINGULAR, INCOMPUTABLE = 1e-2, 1e-6
 """Bounds on `Errors.thinness`: below the first no estimate is accepted, and below the second rounding takes over."""
 CHUNK_NUMBERS = 500_000
 FEWEST_DRAWS = 50
@@ -35,6 +35,7 @@ class MultinomialProbit(Choice):
     name = "mprobit"
     title = "Multinomial probit"
     options = (*Choice.options, "errors", "draws")
+    stride = 0.5
 
     errors: str = "free"
     draws: int = 0
@@ -174,12 +175,12 @@ class MultinomialProbit(Choice):
         centring = np.eye(len(index)) - 1 / len(index)
         return (index + np.linalg.cholesky(centring @ covariance @ centring + 1) @ noise).argmax(axis=0)
 
-    def check(self, extra: Array, converged: bool) -> None:
+    def check(self, extra: Array, failed: bool = False) -> None:
         if not self.correlated:
             return
         if self.error_model.thinness(extra) < SINGULAR:
             cause = "The covariance of the errors runs to a singular matrix, so the data cannot support a free one."
-        elif not converged:
+        elif failed:
             cause = "No maximum was found, most likely because the data cannot settle the covariance of the errors."
         else:
             return
