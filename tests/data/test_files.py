@@ -118,6 +118,17 @@ def test_repeated_names(saved):
         select(path)
 
 
+def test_a_row_of_na_is_not_a_blank_row(saved):
+    source = open_data(saved("x,y\n1.50,0.5\n\nNA,NA\n2.5,0.5\n"))
+    assert values(source) == [1.5, None, 2.5]
+
+
+def test_decimals_keep_their_spelling_as_ids(saved):
+    source = open_data(saved("x,y\n1.50,1\n1.5,1\n1.25,1\n4.25,Total\n"))
+    assert values(source) == [1.5, 1.5, 1.25]
+    assert values(source, role="id") == ["1.50", "1.5", "1.25"]
+
+
 def test_a_blank_line_in_one_column_is_a_missing_value(saved):
     assert values(saved("x\n1\n\n2\n\n")) == [1, None, 2]
 

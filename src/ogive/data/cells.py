@@ -17,7 +17,8 @@ from ogive.data.spelling import spell
 QUOTED_NA = "NA\x1f"
 """Stands for "NA" in quotes, which is a label. Polars does not say which cells were quoted."""
 
-_SHOWS_POINT = r"^[-+]?(?:(?:0?|\d{4,})\.\d+|\d+\.(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?$"
+SHOWS_POINT = r"^[-+]?(?:(?:0?|\d{4,})\.\d+|\d+\.(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?$"
+_SPACES = "\ufeff \t\r\u00a0"
 _TAIL_ROWS = 30
 
 
@@ -26,6 +27,7 @@ class CellGrid(Grid):
 
     Args:
         cells: One column of strings for each name in the header, and perhaps some more.
+            Columns of plain decimals may have been parsed already, if `written` can supply their text.
         first: The number, from 1, that the first of these rows has in the file.
         stored: For a spreadsheet, which cells were stored as numbers.
         unquoted: Whether the file has no quotes, so that a comma between cells cannot also be a decimal mark.
@@ -43,11 +45,13 @@ class CellGrid(Grid):
         separator: str = "",
         stored: pl.DataFrame | None = None,
         unquoted: bool = False,
+        written: Callable[[], pl.DataFrame] | None = None,
     ) -> None:
         super().__init__(header.names + [""] * (cells.width - len(header.names)), cells.height, file)
         self.separator = separator
         self.notes = list(header.notes)
         self._cells, self._stored, self._options = cells, stored, options
+        self._written, self._first = written, first
         self._lines: range | Array = range(first, first + cells.height)
         self._points = options.decimal == "." or (options.decimal is None and separator == "," and unquoted)
         self._drop(self._blank_or_header())
@@ -56,17 +60,24 @@ class CellGrid(Grid):
         """Look first at one column, which rules out nearly every row."""
         cells = self._cells
         if cells.width == 1:  # a blank line is this table's only way to show a missing value
-            filled = np.flatnonzero(cells.to_series().str.strip_chars().fill_null("") != "")
+            filled = np.flatnonzero(self._column(self.names[0]).str.strip_chars().fill_null("") != "")
             return np.arange(filled[-1] + 1 if len(filled) else 0, self.count)
-        lead = cells.to_series().str.strip_chars("\ufeff \t\r\u00a0").fill_null("")
-        suspects = ((lead == "") | (lead == self.headers[0])).arg_true()
+        parsed = [column for column in cells if column.dtype != pl.String]
+        if parsed:
+            suspects = parsed[0].is_null().arg_true()
+        else:
+            suspects = cells.to_series().str.strip_chars(_SPACES).fill_null("").is_in(["", self.headers[0]]).arg_true()
         if suspects.is_empty():
             return np.empty(0, int)
-        columns = [pl.col(name).str.strip_chars("\ufeff \t\r\u00a0").fill_null("") for name in cells.columns]
+        columns = [pl.col(name).cast(pl.String).str.strip_chars(_SPACES).fill_null("") for name in cells.columns]
         blank = pl.all_horizontal(column == "" for column in columns)
         again = pl.all_horizontal(column == header for column, header in zip(columns, self.headers, strict=True))
         again &= pl.lit(not all(map(is_number, self.headers)))
-        return suspects.filter(cells[suspects].select(blank | again).to_series()).to_numpy()
+        rows = suspects.filter(cells[suspects].select(blank | again).to_series()).to_numpy()
+        if parsed and len(rows) and self._written:  # once parsed, a row of NA looks blank
+            self._cells = self._written()
+            return self._blank_or_header()
+        return rows
 
     def _drop(self, rows: Array) -> None:
         if not len(rows):
@@ -82,14 +93,18 @@ class CellGrid(Grid):
     def drop_unnamed_blanks(self) -> None:
         """Forget columns with neither a name nor a value, such as a separator at the end of each line makes."""
         for name, header in list(zip(self.names, self.headers, strict=True)):
-            if not header and (self._column(name).str.strip_chars().fill_null("") == "").all():
+            if (
+                not header
+                and not self._is_parsed(name)
+                and (self._column(name).str.strip_chars().fill_null("") == "").all()
+            ):
                 del self.headers[self.names.index(name)]
                 self.names = [each for each in self.names if each != name]
 
     def drop_footer(self, earlier: Callable[[], Sums] | None = None) -> None:
         """Drop footnotes and totals from the end. `earlier` adds up the file's rows before these."""
         tail = self._cells.tail(_TAIL_ROWS).select(pl.nth([self.position[name] for name in self.names]))
-        rows = [[cell or "" for cell in row] for row in tail.rows()]
+        rows = [[cell or "" for cell in row] for row in tail.cast(pl.String).rows()]
         lines = list(self._lines[self.count - len(rows) : self.count])
         while len(rows) > 1:
             start = len(rows) - 1
@@ -130,6 +145,8 @@ class CellGrid(Grid):
 
     def _numbers(self, name: str, start: int) -> Array:
         """A column's rows from `start` as numbers, with NaN for anything else."""
+        if self._is_parsed(name):
+            return self._cells.to_series(self.position[name])[start:].to_numpy()
         text = self._text(name, slice(start, None))
         spelling = spell(text)
         if not spelling.numbers:
@@ -138,10 +155,17 @@ class CellGrid(Grid):
         comma = spelling.kinds["comma"].any() or (doubtful and self.decimal_marks() == {","})
         return np.append(spelling.numbers[self._options.decimal or ("," if comma else ".")], np.nan)[text.codes]
 
+    def _is_parsed(self, name: str) -> bool:
+        return self._cells.to_series(self.position[name]).dtype != pl.String
+
     def _column(self, name: str) -> pl.Series:
+        if self._written and self._is_parsed(name):
+            self._cells = self._written()[np.asarray(self._lines[: self.count]) - self._first]
         return self._cells.to_series(self.position[name])
 
     def raw(self, name: str, role: Role) -> Raw:
+        if role != "id" and self._is_parsed(name):
+            return from_polars(self._cells.to_series(self.position[name]))
         numbers = self._plain_numbers(name, role)
         return self.text(name) if numbers is None else from_polars(numbers)
 
@@ -167,7 +191,7 @@ class CellGrid(Grid):
             return None if (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any() else numbers
         if not fractional and not cells.str.contains(".", literal=True).any():  # very long codes
             return None
-        shown = self._options.decimal is None and head.str.contains(_SHOWS_POINT).any()
+        shown = self._options.decimal is None and head.str.contains(SHOWS_POINT).any()
         return numbers if self._points or shown else None
 
     def text(self, name: str) -> Text:
@@ -208,8 +232,8 @@ class CellGrid(Grid):
 
     @cached_property
     def _marks(self) -> set[str]:
-        marks: set[str] = set()
-        names = self.names
+        names = [name for name in self.names if not self._is_parsed(name)]
+        marks = {"."} if len(names) < len(self.names) else set()
         for rows in (slice(1000), slice(None)):
             numeric = []
             for name in names:

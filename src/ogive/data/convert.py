@@ -41,6 +41,8 @@ def labelled(column: Text | Labels, grid: Grid, name: str, role: Role, options: 
     if isinstance(column, Labels) and role != "outcome" and not options.labels:
         return column
     text = as_text(column)
+    if role == "id" and text.values == sorted(text.values) and all(map(str.strip, text.values)):
+        return Labels(text.codes, text.values)
     counts = dict(zip(text.values, text.counts().tolist(), strict=True))
     declared = column if isinstance(column, Labels) else None
     labels, codes = levels_of(counts, declared, name, role, options, grid.file is not None, notes)
@@ -81,7 +83,7 @@ def prepare(grid: Grid, name: str, role: Role, options: Options, notes: list[str
     if isinstance(raw, Labels) and role == "number":
         raw = as_text(raw)
     if isinstance(raw, Text):
-        if grid.holds_na(name) and all(len(value) < 5 and value.isupper() for value in raw.values) and raw.values:
+        if raw.values and all(len(value) < 5 and value.isupper() for value in raw.values) and grid.holds_na(name):
             notes.append(f"In '{name}', 'NA' was read as missing. Pass na=\"\" if it is a label.")
         return without_words(raw, options)
     absent = [not level.strip() or level.strip() in (options.na or ()) for level in raw.levels]

@@ -5,11 +5,11 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, zip_longest
 
 import polars as pl
 
-from ogive.data.cells import QUOTED_NA, CellGrid
+from ogive.data.cells import QUOTED_NA, SHOWS_POINT, CellGrid
 from ogive.data.layout import SAMPLE_ROWS, Header, find_header, is_number
 from ogive.data.options import Options
 from ogive.errors import DataError
@@ -17,6 +17,7 @@ from ogive.errors import DataError
 SAMPLE_BYTES = 1 << 20
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac_roman")
+_PLAIN = re.compile(r"(?:-?[0-9.]+(?:[eE][-+]?[0-9]+)?|NA|)")
 _QUOTED_NA = re.compile(rb'"NA"(?<!""NA")(?!")')
 
 
@@ -44,6 +45,7 @@ class Dialect:
         skip: The number of lines before the first row of data.
         padded: Whether spaces follow the separators.
         width: The number of cells in a row, which is one more than the names if each row ends in a separator.
+        decimals: The columns that begin with nothing but plain numbers, some with an unmistakable decimal point.
     """
 
     file: str
@@ -52,6 +54,7 @@ class Dialect:
     skip: int
     padded: bool
     width: int
+    decimals: list[int]
 
 
 def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
@@ -84,7 +87,13 @@ def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
             header, width = replace(header, names=["", *header.names]), width + 1  # as R writes its row names
     spaced = "".join(lines[skip : skip + 20])
     padded = separator == " " or 2 * spaced.count(f"{separator} ") > spaced.count(separator)
-    return Dialect(file, separator, header, skip, padded, width)
+    columns = enumerate(zip_longest(*(row[:width] for row in body[:50]), fillvalue=""))
+    decimals = [index for index, cells in columns if options.decimal != "," and _are_decimals(cells)]
+    return Dialect(file, separator, header, skip, padded, width, decimals)
+
+
+def _are_decimals(cells: tuple[str, ...]) -> bool:
+    return all(map(_PLAIN.fullmatch, cells)) and any(re.match(SHOWS_POINT, cell) for cell in cells)
 
 
 def _separator(lines: list[str], options: Options) -> str:
@@ -110,17 +119,25 @@ def parse(data: bytes, dialect: Dialect, options: Options, skip: int, first: int
     quoted = b'"' in data
     if quoted:
         data = _QUOTED_NA.sub(f'"{QUOTED_NA}"'.encode(), data)
-    schema = {str(column): pl.String for column in range(dialect.width)}
-    cells = None if dialect.padded else _quickly(data, dialect, schema, skip)
-    if cells is None:
-        cells = pl.DataFrame(_carefully(data, dialect, skip, first), schema, orient="row")
-    return CellGrid(cells, dialect.header, dialect.file, first, options, dialect.separator, unquoted=not quoted)
+
+    def written() -> pl.DataFrame:
+        cells = _quickly(data, dialect, skip, [])
+        if cells is None:
+            schema = {str(column): pl.String for column in range(dialect.width)}
+            cells = pl.DataFrame(_carefully(data, dialect, skip, first), schema, orient="row")
+        return cells
+
+    parsed = _quickly(data, dialect, skip, dialect.decimals) if dialect.decimals else None
+    cells, again = (written(), None) if parsed is None else (parsed, written)
+    header, file = dialect.header, dialect.file
+    return CellGrid(cells, header, file, first, options, dialect.separator, unquoted=not quoted, written=again)
 
 
-def _quickly(data: bytes, dialect: Dialect, schema: dict[str, type[pl.String]], skip: int) -> pl.DataFrame | None:
+def _quickly(data: bytes, dialect: Dialect, skip: int, decimals: list[int]) -> pl.DataFrame | None:
     """Polars reads only regular files, and does not say where an irregular one goes wrong."""
-    if re.search(rb"\r(?!\n)", data[:SAMPLE_BYTES].rstrip(b"\r")):
+    if dialect.padded or re.search(rb"\r(?!\n)", data[:SAMPLE_BYTES].rstrip(b"\r")):
         return None
+    schema = {str(column): pl.Float64 if column in decimals else pl.String for column in range(dialect.width)}
     try:
         return pl.read_csv(
             data,
@@ -128,6 +145,7 @@ def _quickly(data: bytes, dialect: Dialect, schema: dict[str, type[pl.String]], 
             separator=dialect.separator,
             skip_lines=skip,
             schema=schema,
+            null_values={str(column): "NA" for column in decimals} or None,
             missing_columns="insert",
             raise_if_empty=False,
         )

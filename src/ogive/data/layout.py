@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -58,7 +59,7 @@ def find_header(sample: Sequence[Row]) -> Header | None:
         """A row's cells in the columns that hold numbers further down."""
         below = [rows[index] for index in order[place + 1 : place + 31]]
         columns = zip(rows[order[place]], zip(*below, strict=True), strict=False)
-        return [cell for cell, rest in columns if sum(map(is_number, rest)) > sum(map(_is_word, rest))]
+        return [cell for cell, rest in columns if sum(map(is_number, rest)) >= max(1, sum(map(_is_word, rest)))]
 
     def names_numbers(place: int) -> bool:
         return bool(cells := numeric_cells(place)) and all(map(_is_word, cells))
@@ -74,10 +75,13 @@ def find_header(sample: Sequence[Row]) -> Header | None:
             place = above
             break
     while place + 2 < len(order):  # a comment, or details of the export, can be nearly as wide as the header
-        this, following = order[place : place + 2]
+        this = order[place]
         comment = rows[this][0].startswith("#") and len(sample[this]) != usual_length
-        narrower = len(sample[this]) < len(sample[following]) or not names_numbers(place)
-        if not comment and not (filled[this] < filled[following] and names_numbers(place + 1) and narrower):
+        ahead = takewhile(
+            lambda each: not any(map(is_number, rows[order[each]][2:])), range(place + 1, len(order) - 1)[:10]
+        )
+        better = [order[each] for each in ahead if filled[order[each]] > filled[this] and names_numbers(each)]
+        if not comment and not (better and (len(sample[this]) < len(sample[better[0]]) or not names_numbers(place))):
             break
         place += 1
     names, start, notes = [tidy_name(cell) for cell in sample[order[place]]], order[place] + 1, []

@@ -153,7 +153,7 @@ def from_pandas(series: Any) -> Raw:
         values = series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Gapped(values, missing) if missing.any() else values
     try:
-        codes, uniques = series.array.factorize() if dtype.name != "object" else series.factorize()
+        codes, uniques = series.factorize(sort=dtype.name != "object")
     except (TypeError, NotImplementedError):
         return Unusable("lists or other nested values")
     distinct = uniques.tolist()
