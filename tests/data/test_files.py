@@ -8,7 +8,7 @@ from data.data_helpers import listed, select, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ogive.data import open_data, read
+from ogive.data import open_data, read, sizes
 from ogive.errors import DataError, OgiveError
 
 TABLE = "id,x,town\n007,1.5,Zürich\n008,-2,Bern\n009,,Bern\n010,1200.25,Genève\n"
@@ -47,7 +47,9 @@ SAME = {
 
 
 @pytest.mark.parametrize("content", SAME.values(), ids=SAME)
-def test_ways_to_save_one_table(saved, content):
+@pytest.mark.parametrize("long", [0, 1 << 20])
+def test_ways_to_save_one_table(saved, content, long, monkeypatch):
+    monkeypatch.setattr(sizes, "LONG_FILE_BYTES", long)
     table = read(saved(content))
     assert (table.columns, table.rows()) == (["id", "x", "town"], ROWS)
 
@@ -254,7 +256,12 @@ def test_words_merge_and_codes_do_not():
 )
 def test_ids_are_compared_exactly(ids):
     assert values(column(*ids), role="id") == ids
-    assert next(open_data(column(*ids)).originals(["x"]))["x"].to_list() == ids
+    assert next(open_data(column(*ids)).originals(["x"]))["x"].cast(pl.String).to_list() == ids
+
+
+def test_kept_columns_are_numbers_if_that_loses_nothing(saved):
+    (kept,) = open_data(saved("a,b,c,d\n1,1.5,1.50,1\n2,2,2,NA\n")).originals(list("abcd"))
+    assert kept.rows() == [(1, 1.5, "1.50", "1"), (2, 2.0, "2", "NA")]
 
 
 def test_long_numbers_survive_reading():

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from data.data_helpers import collected
 
-from ogive.data import blocks, open_data, read
+from ogive.data import blocks, open_data, read, sizes
 from ogive.errors import DataError
 from ogive.progress import listening
 
@@ -123,6 +123,7 @@ AWKWARD = {
     "blank and header": lines(lambda row: f"\nx;y\n{row}" if row % 500 == 499 else row),
     "late accent": lines(lambda row: "Bern", "Zürich;1").encode("cp1252"),
     "spellings": lines(lambda row: "bern" if row < 1000 else "Bern"),
+    "quoted NA": lines(lambda row: ['"NA"', "NA", "ZA"][row % 3]),
     "old mac": lines(str).replace("\n", "\r"),
     "all missing": lines(lambda row: ""),
     "stray": lines(str, "oops;1"),
@@ -136,7 +137,7 @@ AWKWARD = {
 
 @pytest.mark.parametrize("role", ["predictor", "label", "id"])
 @pytest.mark.parametrize("content", AWKWARD.values(), ids=AWKWARD)
-def test_large_files_follow_the_same_rules(saved, content, role, request):
+def test_large_files_follow_the_same_rules(saved, content, role, request, monkeypatch):
     def outcome():
         try:
             pieces = open_data(saved(content)).select({"x": role})
@@ -145,6 +146,8 @@ def test_large_files_follow_the_same_rules(saved, content, role, request):
         return collected(pieces), sorted(pieces.notes)
 
     whole = outcome()
+    monkeypatch.setattr(sizes, "LONG_FILE_BYTES", 0)
+    assert outcome() == whole
     request.getfixturevalue("small_pieces")
     assert outcome() == whole
 

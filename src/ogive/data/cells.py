@@ -27,10 +27,10 @@ class CellGrid(Grid):
 
     Args:
         cells: One column of strings for each name in the header, and perhaps some more.
-            Columns of plain decimals may have been parsed already, if `written` can supply their text.
+            Columns of plain numbers may have been parsed already, if `written` can supply their text.
         first: The number, from 1, that the first of these rows has in the file.
+        points: Whether 1.234 is known to have a decimal point.
         stored: For a spreadsheet, which cells were stored as numbers.
-        unquoted: Whether the file has no quotes, so that a comma between cells cannot also be a decimal mark.
     """
 
     typed = False
@@ -43,9 +43,9 @@ class CellGrid(Grid):
         first: int,
         options: Options,
         separator: str = "",
-        stored: pl.DataFrame | None = None,
-        unquoted: bool = False,
+        points: bool = False,
         written: Callable[[], pl.DataFrame] | None = None,
+        stored: pl.DataFrame | None = None,
     ) -> None:
         super().__init__(header.names + [""] * (cells.width - len(header.names)), cells.height, file)
         self.separator = separator
@@ -53,7 +53,7 @@ class CellGrid(Grid):
         self._cells, self._stored, self._options = cells, stored, options
         self._written, self._first = written, first
         self._lines: range | Array = range(first, first + cells.height)
-        self._points = options.decimal == "." or (options.decimal is None and separator == "," and unquoted)
+        self._points = points
         self._drop(self._blank_or_header())
 
     def _blank_or_header(self) -> Array:
@@ -66,7 +66,8 @@ class CellGrid(Grid):
         if parsed:
             suspects = parsed[0].is_null().arg_true()
         else:
-            suspects = cells.to_series().str.strip_chars(_SPACES).fill_null("").is_in(["", self.headers[0]]).arg_true()
+            lead = pl.first().str.strip_chars(_SPACES).fill_null("")
+            suspects = cells.lazy().select((lead == "") | (lead == self.headers[0])).collect().to_series().arg_true()
         if suspects.is_empty():
             return np.empty(0, int)
         columns = [pl.col(name).cast(pl.String).str.strip_chars(_SPACES).fill_null("") for name in cells.columns]
@@ -146,7 +147,7 @@ class CellGrid(Grid):
     def _numbers(self, name: str, start: int) -> Array:
         """A column's rows from `start` as numbers, with NaN for anything else."""
         if self._is_parsed(name):
-            return self._cells.to_series(self.position[name])[start:].to_numpy()
+            return self._cells.to_series(self.position[name])[start:].cast(pl.Float64).to_numpy()
         text = self._text(name, slice(start, None))
         spelling = spell(text)
         if not spelling.numbers:
@@ -164,13 +165,13 @@ class CellGrid(Grid):
         return self._cells.to_series(self.position[name])
 
     def raw(self, name: str, role: Role) -> Raw:
-        if role != "id" and self._is_parsed(name):
-            return from_polars(self._cells.to_series(self.position[name]))
-        numbers = self._plain_numbers(name, role)
+        numbers = self.numbers(name, role)
         return self.text(name) if numbers is None else from_polars(numbers)
 
-    def _plain_numbers(self, name: str, role: Role) -> pl.Series | None:
-        """The column by a plain cast, if no other reading of it is possible."""
+    def numbers(self, name: str, role: Role = "predictor") -> pl.Series | None:
+        parsed = self._cells.to_series(self.position[name])
+        if parsed.dtype == pl.Int64 or (parsed.dtype == pl.Float64 and role != "id"):
+            return parsed
         cells = self._column(name)
         head = cells.head(1000)
         fractional = head.str.contains(r"[.eE]").any()
@@ -217,12 +218,21 @@ class CellGrid(Grid):
         return self._options.na is None and (self._column(name) == "NA").any()
 
     def original(self, name: str) -> pl.Series:
-        """Numbers where that loses nothing, so that a spreadsheet can sort and add them."""
+        """Numbers where they would be written back the same, else text."""
+        parsed = self._cells.to_series(self.position[name])
+        if parsed.dtype == pl.Int64 and not parsed.has_nulls():
+            return parsed.alias(name)
+        cells = self.written(name)
+        for dtype in (pl.Int64, pl.Float64):
+            numbers = cells.cast(dtype, strict=False)
+            spelt = numbers.cast(pl.String)
+            if (spelt.eq_missing(cells) | spelt.str.strip_suffix(".0").eq_missing(cells)).all():
+                return numbers
+        return cells
+
+    def written(self, name: str) -> pl.Series:
         cells = self._column(name).alias(name)
-        if self._stored is not None and self._stored.to_series(self.position[name]).sum() == cells.count():
-            whole = cells.cast(pl.Int64, strict=False)
-            return whole if whole.count() == cells.count() else cells.cast(pl.Float64)
-        return cells.replace(QUOTED_NA, "NA")
+        return cells.replace(QUOTED_NA, "NA") if (cells == QUOTED_NA).any() else cells
 
     def place(self, row: int) -> str:
         return f"row {self._lines[row]:,} of '{self.file}'"
@@ -233,7 +243,8 @@ class CellGrid(Grid):
     @cached_property
     def _marks(self) -> set[str]:
         names = [name for name in self.names if not self._is_parsed(name)]
-        marks = {"."} if len(names) < len(self.names) else set()
+        decimals = [column.head(1000).cast(pl.String) for column in self._cells if column.dtype == pl.Float64]
+        marks = {"."} if any(column.str.contains(SHOWS_POINT).any() for column in decimals) else set()
         for rows in (slice(1000), slice(None)):
             numeric = []
             for name in names:

@@ -44,7 +44,7 @@ class Census:
     @classmethod
     def of_text(cls, text: Text, spelling: Spelling, grid: Grid) -> "Census":
         census = cls(typed=text.typed, separator=grid.separator)
-        counts = text.counts()
+        counts = text.counts
         for kind, chosen in spelling.kinds.items():
             if rows := int(counts[chosen].sum()):
                 row = int(np.append(chosen, False)[text.codes].argmax())

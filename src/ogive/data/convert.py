@@ -43,7 +43,7 @@ def labelled(column: Text | Labels, grid: Grid, name: str, role: Role, options: 
     text = as_text(column)
     if role == "id" and text.values == sorted(text.values) and all(map(str.strip, text.values)):
         return Labels(text.codes, text.values)
-    counts = dict(zip(text.values, text.counts().tolist(), strict=True))
+    counts = dict(zip(text.values, text.counts.tolist(), strict=True))
     declared = column if isinstance(column, Labels) else None
     labels, codes = levels_of(counts, declared, name, role, options, grid.file is not None, notes)
     return replace(labels, codes=recode(text.codes, [codes.get(value, -1) for value in text.values]))

@@ -5,10 +5,14 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, zip_longest
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from ogive.columns import Array
 from ogive.data.cells import QUOTED_NA, SHOWS_POINT, CellGrid
 from ogive.data.layout import SAMPLE_ROWS, Header, find_header, is_number
 from ogive.data.options import Options
@@ -17,7 +21,9 @@ from ogive.errors import DataError
 SAMPLE_BYTES = 1 << 20
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac_roman")
-_PLAIN = re.compile(r"(?:-?[0-9.]+(?:[eE][-+]?[0-9]+)?|NA|)")
+_CAST_BYTES = 40  # casting one cell from text takes as long as searching this many bytes
+_CACHE_BYTES = 1 << 17
+_NOT_PLAIN = re.compile(r"^(?!(?:-?[0-9.]+(?:[eE][-+]?[0-9]+)?|NA|)$)", re.MULTILINE)
 _QUOTED_NA = re.compile(rb'"NA"(?<!""NA")(?!")')
 
 
@@ -44,8 +50,10 @@ class Dialect:
     Attributes:
         skip: The number of lines before the first row of data.
         padded: Whether spaces follow the separators.
+        regular: Whether Polars can tell its cells and lines apart.
+        points: Whether 1.234 is known to have a decimal point.
         width: The number of cells in a row, which is one more than the names if each row ends in a separator.
-        decimals: The columns that begin with nothing but plain numbers, some with an unmistakable decimal point.
+        types: The type of each column that begins with plain numbers.
     """
 
     file: str
@@ -53,14 +61,16 @@ class Dialect:
     header: Header
     skip: int
     padded: bool
+    regular: bool
+    points: bool
     width: int
-    decimals: list[int]
+    types: dict[int, type[pl.DataType]]
 
 
 def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
     """The layout of a file, from its first bytes in UTF-8."""
-    lines = io.StringIO(data[:SAMPLE_BYTES].decode(errors="ignore"), newline="").readlines()
-    if len(data) > SAMPLE_BYTES and len(lines) > 1:
+    lines = list(islice(io.StringIO(data[:SAMPLE_BYTES].decode("utf-8-sig", "ignore"), newline=""), 10 * SAMPLE_ROWS))
+    if len(data) > SAMPLE_BYTES and len(lines) > 2:
         lines.pop()
     stated = re.match(r'"?sep=(.)"?\W*$', lines[0]) if lines else None
     if stated:
@@ -87,13 +97,21 @@ def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
             header, width = replace(header, names=["", *header.names]), width + 1  # as R writes its row names
     spaced = "".join(lines[skip : skip + 20])
     padded = separator == " " or 2 * spaced.count(f"{separator} ") > spaced.count(separator)
-    columns = enumerate(zip_longest(*(row[:width] for row in body[:50]), fillvalue=""))
-    decimals = [index for index, cells in columns if options.decimal != "," and _are_decimals(cells)]
-    return Dialect(file, separator, header, skip, padded, width, decimals)
+    regular = not padded and not any(line.endswith("\r") for line in lines[:-1]) and separator.isascii()
+    commas = any("," in cell and is_number(cell) for row in body for cell in row)
+    points = options.decimal == "." or (options.decimal is None and separator == "," and not commas)
+    columns = zip_longest(*(row[:width] for row in body), fillvalue="")
+    found = [_plain_type("\n".join(cells), points, options) for cells in columns]
+    types = {column: dtype for column, dtype in enumerate(found) if dtype}
+    return Dialect(file, separator, header, skip, padded, regular, points, width, types)
 
 
-def _are_decimals(cells: tuple[str, ...]) -> bool:
-    return all(map(_PLAIN.fullmatch, cells)) and any(re.match(SHOWS_POINT, cell) for cell in cells)
+def _plain_type(cells: str, points: bool, options: Options) -> type[pl.DataType] | None:
+    if _NOT_PLAIN.search(cells) or not re.search("[0-9]", cells):
+        return None
+    if "." not in cells:
+        return None if re.search("^0[0-9]|[eE]", cells, re.MULTILINE) else pl.Int64
+    return pl.Float64 if points or (options.decimal is None and re.search(SHOWS_POINT, cells, re.MULTILINE)) else None
 
 
 def _separator(lines: list[str], options: Options) -> str:
@@ -116,38 +134,62 @@ def _separator(lines: list[str], options: Options) -> str:
 
 def parse(data: bytes, dialect: Dialect, options: Options, skip: int, first: int) -> CellGrid:
     """Read the rows that follow `skip` lines of UTF-8. The first of them is row `first` of its file."""
-    quoted = b'"' in data
-    if quoted:
+    if b'"' in data:
         data = _QUOTED_NA.sub(f'"{QUOTED_NA}"'.encode(), data)
-
-    def written() -> pl.DataFrame:
-        cells = _quickly(data, dialect, skip, [])
-        if cells is None:
-            schema = {str(column): pl.String for column in range(dialect.width)}
-            cells = pl.DataFrame(_carefully(data, dialect, skip, first), schema, orient="row")
-        return cells
-
-    parsed = _quickly(data, dialect, skip, dialect.decimals) if dialect.decimals else None
+    written = partial(_written, data, dialect, skip, first)
+    types = _safe_types(np.frombuffer(data, np.uint8), dialect)
+    parsed = _quickly(data, dialect, skip, types) if types else None
     cells, again = (written(), None) if parsed is None else (parsed, written)
-    header, file = dialect.header, dialect.file
-    return CellGrid(cells, header, file, first, options, dialect.separator, unquoted=not quoted, written=again)
+    return CellGrid(cells, dialect.header, dialect.file, first, options, dialect.separator, dialect.points, again)
 
 
-def _quickly(data: bytes, dialect: Dialect, skip: int, decimals: list[int]) -> pl.DataFrame | None:
+def _safe_types(data: Array, dialect: Dialect) -> dict[int, type[pl.DataType]]:
+    """Whole numbers are parsed at once only if none has a leading zero, and finding that out is worth the time."""
+    wholes = sum(dtype == pl.Int64 for dtype in dialect.types.values())
+    sample = data[:_CACHE_BYTES]
+    if _CAST_BYTES * wholes * np.count_nonzero(sample == ord("\n")) > len(sample) and not _has_leading_zero(
+        data, ord(dialect.separator)
+    ):
+        return dialect.types
+    return {column: dtype for column, dtype in dialect.types.items() if dtype == pl.Float64}
+
+
+def _has_leading_zero(data: Array, separator: int) -> bool:
+    for start in range(0, len(data), _CACHE_BYTES):
+        part = data[start : start + _CACHE_BYTES + 2]
+        found = (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10)
+        if (found & ((part[:-2] <= ord('"')) | (part[:-2] == separator))).any():
+            return True
+    return len(data) > 1 and data[0] == ord("0") and chr(data[1]).isdigit()
+
+
+def _written(data: bytes | Array, dialect: Dialect, skip: int, first: int) -> pl.DataFrame:
+    """Every cell as text."""
+    data = bytes(data)
+    cells = _quickly(data, dialect, skip, {})
+    if cells is None:
+        schema = {str(column): pl.String for column in range(dialect.width)}
+        cells = pl.DataFrame(_carefully(data, dialect, skip, first), schema, orient="row")
+    return cells
+
+
+def _quickly(
+    source: bytes | Path, dialect: Dialect, skip: int, types: dict[int, type[pl.DataType]]
+) -> pl.DataFrame | None:
     """Polars reads only regular files, and does not say where an irregular one goes wrong."""
-    if dialect.padded or re.search(rb"\r(?!\n)", data[:SAMPLE_BYTES].rstrip(b"\r")):
+    if not dialect.regular:
         return None
-    schema = {str(column): pl.Float64 if column in decimals else pl.String for column in range(dialect.width)}
     try:
         return pl.read_csv(
-            data,
+            source,
             has_header=False,
             separator=dialect.separator,
             skip_lines=skip,
-            schema=schema,
-            null_values={str(column): "NA" for column in decimals} or None,
+            schema={str(column): types.get(column, pl.String) for column in range(dialect.width)},
+            null_values={str(column): "NA" for column in types} or None,
             missing_columns="insert",
             raise_if_empty=False,
+            glob=False,
         )
     except (pl.exceptions.PolarsError, ValueError):
         return None
@@ -178,7 +220,27 @@ def _carefully(data: bytes, dialect: Dialect, skip: int, first: int) -> list[lis
 def read_delimited(data: bytes, file: str, options: Options) -> CellGrid:
     data = to_utf8(data, encoding_of(data), file)
     dialect = find_dialect(data, file, options)
-    grid = parse(data, dialect, options, dialect.skip, dialect.header.start + 1)
+    return _trimmed(parse(data, dialect, options, dialect.skip, dialect.header.start + 1))
+
+
+def read_clean(path: Path, options: Options) -> CellGrid | None:
+    """A shortcut for a long, regular file in UTF-8, which Polars can parse where it lies. None for any other."""
+    file, data = str(path), np.fromfile(path, np.uint8)
+    head = data[:SAMPLE_BYTES].tobytes().rpartition(b"\n")[0]
+    if not head or encoding_of(head) not in (None, "utf-8", "UTF-8-SIG"):
+        return None
+    dialect = find_dialect(head, file, options)
+    cells = _quickly(path.absolute(), dialect, dialect.skip, _safe_types(data, dialect))
+    if cells is None:
+        return None
+    if any((column == "NA").any() for column in cells if column.dtype == pl.String) and _QUOTED_NA.search(data.data):
+        return None
+    first = dialect.header.start + 1
+    written = partial(_written, data, dialect, dialect.skip, first)
+    return _trimmed(CellGrid(cells, dialect.header, file, first, options, dialect.separator, dialect.points, written))
+
+
+def _trimmed(grid: CellGrid) -> CellGrid:
     grid.drop_unnamed_blanks()
     grid.drop_footer()
     return grid

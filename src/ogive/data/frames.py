@@ -49,6 +49,10 @@ class Grid(ABC):
     @abstractmethod
     def raw(self, name: str, role: Role) -> Raw: ...
 
+    def numbers(self, name: str) -> "pl.Series | None":
+        """A column of a file by a plain cast, if no other reading of it is possible."""
+        return None
+
     def text(self, name: str) -> Text | None:
         """A column as it was written, if it was written as text."""
         return None
@@ -58,6 +62,10 @@ class Grid(ABC):
         if isinstance(raw, Unusable):
             raise DataError(f"Column '{name}' holds {raw.holds}, which cannot be kept in a table of results.")
         return to_polars(name, raw)
+
+    def written(self, name: str) -> "pl.Series":
+        """As `original`, but with a type that does not depend on which rows this piece has."""
+        return self.original(name)
 
     def place(self, row: int) -> str:
         """Where the user will find a row."""

@@ -160,4 +160,4 @@ def _originals(names: list[str], grid: Grid) -> pl.DataFrame:
     for name in names:
         if name not in grid.position:
             raise missing_column(name, str(grid.file))
-    return pl.DataFrame([grid.original(name) for name in names])
+    return pl.DataFrame([grid.written(name) for name in names])

@@ -1,7 +1,8 @@
 """Data whose rows are all in memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from ogive.columns import Column, Frame, Labels, Role
 from ogive.data.convert import convert, is_single
@@ -13,6 +14,24 @@ if TYPE_CHECKING:
     import polars as pl
 
 
+T = TypeVar("T")
+
+_THREAD_ROWS = 100_000
+
+
+def each_column(fn: Callable[[str, list[str]], T], names: list[str], notes: list[str], rows: int) -> list[T]:
+    """Call `fn(name, notes)` for each column, on threads if they are long. The notes stay in order."""
+    if rows < _THREAD_ROWS:
+        return [fn(name, notes) for name in names]
+    from concurrent.futures import ThreadPoolExecutor
+
+    own: list[list[str]] = [[] for _ in names]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(fn, names, own))
+    notes += [note for each in own for note in each]
+    return results
+
+
 class MemorySource(Source):
     def __init__(self, grid: Grid, options: Options) -> None:
         self.grid = grid
@@ -22,9 +41,12 @@ class MemorySource(Source):
     def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
         self.require(roles)
         notes = list(self.grid.notes)
-        columns: dict[str, Column] = {
-            name: convert(self.grid, name, role, self.options, notes) for name, role in roles.items()
-        }
+
+        def converted(name: str, notes: list[str]) -> Column:
+            return convert(self.grid, name, roles[name], self.options, notes)
+
+        work = self.grid.count if self.grid.file else 0  # a frame's columns are mostly ready as they are
+        columns = dict(zip(roles, each_column(converted, list(roles), notes, work), strict=True))
         levels = {name: column[:0] if isinstance(column, Labels) else None for name, column in columns.items()}
         single = frozenset(name for name, column in columns.items() if is_single(column))
         return Pieces(notes, self.grid.count, levels, single, Frame(columns, range(self.grid.count)), self)

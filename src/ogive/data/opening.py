@@ -3,16 +3,17 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.columns import Column, Labels
+from ogive.columns import Labels
 from ogive.data.convert import labelled, settle
 from ogive.data.frames import ArrowGrid, DictGrid, Grid, PandasGrid, PolarsGrid, package_of
-from ogive.data.memory import MemorySource
+from ogive.data.memory import MemorySource, each_column
 from ogive.data.options import Options
-from ogive.data.raw import Gapped, to_polars
+from ogive.data.raw import Gapped, Text, to_polars
 from ogive.data.source import Source
 from ogive.errors import DataError, OptionError
 
@@ -110,8 +111,8 @@ def read(
     import polars as pl
 
     source = _open(path, Options.checked(sheet, decimal, na, labels), None, whole=True)
-    notes = list(source.grid.notes) if isinstance(source, MemorySource) else []
-    columns = [_column(source, name, notes) for name in source.names]
+    notes, count = (list(source.grid.notes), source.grid.count) if isinstance(source, MemorySource) else ([], 0)
+    columns = each_column(partial(_column, source), source.names, notes, count)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return pl.DataFrame(columns)
@@ -135,10 +136,18 @@ def _converted(source: Source, name: str) -> "pl.Series":
 
     if isinstance(source, MemorySource):
         grid, options = source.grid, source.options
+        if not options.na and (numbers := grid.numbers(name)) is not None:
+            return (numbers.fill_nan(None) if numbers.dtype.is_float() and numbers.is_nan().any() else numbers).alias(
+                name
+            )
         settled = settle(grid, name, "predictor", options, [])
         if isinstance(settled, np.ndarray | Gapped):
             return to_polars(name, settled)
-        column: Column = labelled(settled, grid, name, "predictor", options, [])
+        column: Any = labelled(settled, grid, name, "predictor", options, [])
+        if isinstance(settled, Text) and column.levels == settled.values:
+            written = grid.written(name)
+            if written.dtype == pl.String and written.count() == settled.counts.sum():  # nothing was changed
+                return written
     else:
         from ogive.data.regroup import join
 

@@ -27,7 +27,7 @@ def open_paths(
     kinds, needs = zip(*map(_inspect, paths), strict=True)
     small = client is None and (whole or sum(needs) <= sizes.MEMORY_BYTES)
     if single and (small or kinds[0] not in ("CSV", "Parquet")):
-        return MemorySource(_load(paths[0], options), options)
+        return MemorySource(_load(paths[0], options, kinds[0]), options)
 
     from ogive.data.blocks import CsvBlocks
     from ogive.data.cluster import runner_for
@@ -40,7 +40,7 @@ def open_paths(
             scan = Scan.of_file(Stamp.of(path, str(path)), _partitions(path, patterns))
             return Loaded(scan.read(scan.names, 0, scan.count)) if small else scan
         if small or kind != "CSV":
-            return Loaded(_load(path, options))
+            return Loaded(_load(path, options, kind))
         return CsvBlocks(Stamp.of(path, str(path)), options)
 
     if options.sheet is not None and "Excel" not in kinds:
@@ -55,8 +55,13 @@ def _partitions(path: Path, patterns: Sequence[str | os.PathLike[str]]) -> list[
     return [part for part in path.parent.parts if "=" in part and part not in given]
 
 
-def _load(path: Path, options: Options) -> Grid:
+def _load(path: Path, options: Options, kind: str = "") -> Grid:
     with reading(str(path)):
+        if kind == "CSV" and options.sheet is None and path.stat().st_size > sizes.LONG_FILE_BYTES:
+            from ogive.data.delimited import read_clean
+
+            if grid := read_clean(path, options):
+                return grid
         data = path.read_bytes()
     return read_bytes(data, str(path), options)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,7 +24,7 @@ class Gapped:
     missing: Array
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Text:
     """Row i holds `values[codes[i]]`, or nothing where the code is -1.
 
@@ -38,6 +39,7 @@ class Text:
     plain: Sequence[str] = ()
     declared: bool = False
 
+    @cached_property
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
@@ -225,6 +227,8 @@ def _codes(series: "pl.Series") -> Array:
 
 def recode(codes: Array, new: Array | Sequence[int]) -> Array:
     """Replace code i by `new[i]`, leaving -1 alone."""
+    if np.array_equal(new, np.arange(len(new))):
+        return codes
     table = np.empty(len(new) + 1, np.int32)
     table[:-1], table[-1] = new, -1
     return table[codes]
@@ -243,4 +247,4 @@ def to_polars(name: str, raw: Raw) -> "pl.Series":
         return to_polars(name, raw.values)
     assert isinstance(raw, Text | Labels)
     values = raw.values if isinstance(raw, Text) else list(raw.levels)
-    return pl.Series(name, [*values, None], pl.String).gather(np.where(raw.codes < 0, len(values), raw.codes))
+    return pl.Series(name, values, pl.String).gather(pl.Series(raw.codes).cast(pl.UInt32, strict=False))

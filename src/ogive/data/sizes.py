@@ -6,6 +6,9 @@ PIECE_BYTES = 64 << 20
 MEMORY_BYTES = 400 << 20
 """Data up to this size is held in memory."""
 
+LONG_FILE_BYTES = 1 << 20
+"""Above this size, a CSV file is first tried as a clean one."""
+
 TEXT_GROWTH = 2
 """How much more memory than its file a CSV's cells take."""
 

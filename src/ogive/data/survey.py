@@ -84,7 +84,7 @@ def survey(
         columns[name] = column = _read(grid, column, name, role, options, verdicts.get(name), found)
         if isinstance(column, Text | Labels):
             text = as_text(column)
-            found.counts.update(dict(zip(text.values, text.counts().tolist(), strict=True)))
+            found.counts.update(dict(zip(text.values, text.counts.tolist(), strict=True)))
             found.declared = [column[:0]] if isinstance(column, Labels) else []
         elif role in ("label", "id") and len(distinct := factorize(column)[0]):
             found.distinct = [distinct]
