@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-Role: TypeAlias = Literal["predictor", "outcome", "number", "label", "id"]
+Role: TypeAlias = Literal["predictor", "outcome", "number", "label", "id", "filter"]
 """How a column is wanted.
 
 - `predictor`, `outcome`: numbers or labels, as the data has it.
 - `number`: numbers, or an error.
 - `label`: labels, even if they look like numbers.
 - `id`: labels that are compared exactly, of which there may be millions.
+- `filter`: as `predictor`, but dates are labels that sort by time where they are written year first.
 """
 
 
@@ -73,3 +74,7 @@ def label_of(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
         return str(int(value))
     return str(value)
+
+
+def missing(column: Column) -> Array:
+    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column)

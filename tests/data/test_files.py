@@ -213,6 +213,12 @@ def test_dates(day):
         select(column(day))
 
 
+def test_only_dates_written_year_first_can_be_compared():
+    assert values(column("2024-01-31"), role="filter") == ["2024-01-31"]
+    with pytest.raises(DataError, match="holds dates"):
+        select(column("31/01/2024"), role="filter")
+
+
 def test_namibia(saved):
     assert values(saved('x,y\n"NA",1\nNA,1\nZA,1\n')) == ["NA", None, "ZA"]
     path = saved("x,y\nNA,NA\nZA,1\n")

@@ -1,5 +1,6 @@
 """Decide whether a column of text holds numbers or labels, from counts that add up over pieces."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -104,6 +105,10 @@ def judge(census: Census, name: str, role: Role, decimal: str | None, notes: lis
     if words and words == census.rows("flag") and not numbers and (role == "number" or not census.typed):
         return "flags"
     dates = census.rows("date")
+    if role == "filter":
+        role = "predictor"
+        if dates and all(re.match(r"\d{4}-\d\d-\d\d", value) for value in census.values(["date"])):
+            return "text"
     if dates > words + numbers - dates and (not census.typed or role == "number" or _many(census, ["date"])):
         raise date_error(name, census.first("date").values[0])
     if words:

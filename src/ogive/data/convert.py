@@ -73,7 +73,7 @@ def prepare(grid: Grid, name: str, role: Role, options: Options, notes: list[str
     if isinstance(raw, Unusable):
         raise DataError(f"Column '{name}' holds {raw.holds}: a model needs one number or label in each cell.")
     if isinstance(raw, Dates):
-        if role not in ("label", "id"):
+        if role not in ("label", "id", "filter"):
             raise date_error(name, next(iter(raw.text.values), None))
         raw = replace(raw.text, declared=True)
     if isinstance(raw, Labelled):

@@ -76,14 +76,19 @@ def _without_missing(values: list[str], name: str, notes: list[str]) -> list[str
     return answered
 
 
-def _refuse_codes(group: list[str], name: str) -> None:
-    """Letter case carries no meaning in a word, but it may in a code such as the genotypes AA and Aa."""
-    forms = sorted({_tidy(value, "NFKC") for value in group})
-    key = forms[0].casefold()
+def label_key(label: str) -> str:
+    """What two spellings of one label have in common. Letter case counts in a code such as the genotype Aa."""
+    form = _tidy(label, "NFKC")
+    key = form.casefold()
     letters = len({character for character in key if character.isalpha()})
-    usual_case = all(form in (key, form.lower(), form.upper(), form.title(), form.capitalize()) for form in forms)
+    usual_case = form in (key, form.lower(), form.upper(), form.title(), form.capitalize())
     word = re.search(r"[^\W\d]{3}", key) and (letters > 1 if usual_case else letters > 3 and not re.search(r"\d", key))
-    if len(forms) > 1 and not word and key != "no":
+    return ANSWERS.get(key, key if word else form)
+
+
+def _refuse_codes(group: list[str], name: str) -> None:
+    forms = sorted({_tidy(value, "NFKC") for value in group})
+    if len(set(map(label_key, forms))) > 1:
         raise DataError(
             f"Column '{name}' has the codes {listing(forms)}, which differ only in letter case. "
             'Pass labels="merge" if they mean the same, or labels="keep" if they do not.',
