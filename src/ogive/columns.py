@@ -71,7 +71,7 @@ class Frame:
 
 def label_of(value: object) -> str:
     """A value as text, so that 2, 2.0 and "2" name the same level."""
-    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(value) < 1e16:
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 1e16:
         return str(int(value))
     return str(value)
 

@@ -190,7 +190,8 @@ def test_other_columns_settle_the_decimal_mark(saved):
     assert values(saved("x;y\n1.234;0,5\n")) == values(saved("x\ty\n1.234\t0,5\n")) == [1234]
     assert values(saved('x,y\n"1,234",0.5\n')) == [1234]
     assert values(saved("x;y\n1,234;1\n" + "2;1\n" * 1500 + "2;0,5\n"))[0] == 1.234
-    for doubtful in ("x;y\n1.234;5\n", 'x,y\n1.234,"1,2"\n'):
+    assert "decimal commas" in select(saved('x,y\n"1,2",0.5\n')).notes[0]
+    for doubtful in ("x;y\n" + "12,345;0.5\n" * 30 + "12,34;1\n", "x;y\n1.234;5\n", 'x,y\n1.234,"1,2"\n'):
         with pytest.raises(DataError, match="decimal="):
             select(saved(doubtful))
 
@@ -276,6 +277,7 @@ def test_long_numbers_survive_reading():
 
 
 def test_quotes(saved):
+    assert values(saved(f'x,y\n1,"{"a" * 200_000}"\n')) == [1]
     assert values(saved('x,y\n5" pipe,1\nnail,2\n6" pipe,3\n')) == ['5" pipe', "nail", '6" pipe']
     assert values(saved('x,y\n"a, ""NA""\nb",1\nc,2\n'), role="id") == ['a, "NA"\nb', "c"]
 

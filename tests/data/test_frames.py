@@ -35,7 +35,7 @@ def test_pandas_flags_with_gaps(dtype):
 TEXT_TYPES = ["str", "object", "string[python]", "category", pd.ArrowDtype(pa.string())]
 
 
-@pytest.mark.parametrize("dtype", [*TEXT_TYPES, pd.ArrowDtype(pa.large_string())])
+@pytest.mark.parametrize("dtype", [*TEXT_TYPES, pd.ArrowDtype(pa.large_string()), pd.ArrowDtype(pa.string_view())])
 def test_pandas_text_is_sorted_and_blanks_are_missing(dtype):
     column = select(frame(["b", None, "a", " ", "NA"], dtype)).frame["x"]
     assert listed(column) == ["b", None, "a", None, "NA"]
@@ -151,6 +151,12 @@ def test_dates_name_groups_but_are_not_predictors(data):
         select(data)
 
 
+@pytest.mark.parametrize("make", [dict, pd.DataFrame, pl.DataFrame])
+def test_a_moment_has_one_spelling(make):
+    moments = [dt.datetime(2024, 1, 31), dt.datetime(2024, 1, 31, 9, 30)]
+    assert values(make({"x": moments}), role="id") == ["2024-01-31", "2024-01-31 09:30:00"]
+
+
 def test_unused_columns_cause_no_refusal():
     data = pd.DataFrame({"x": [1, 2], "lists": [[1], [2]], "complex": [1j, 2j]})
     assert values(data) == [1, 2]
@@ -168,6 +174,7 @@ def test_repeated_and_numeric_names():
 
 def test_text_that_holds_numbers():
     assert values(frame(["10001", "2", "10001"])) == ["10001", "2", "10001"]
+    assert values(frame(["K", *"123456"] * 3))[0] == "K"
     assert values(frame(["130", "?", "95"])) == [130, None, 95]
     assert values(frame(["1", "0"]), role="outcome") == [1, 0]
     amounts = select(frame(["$1,200", "$35"]))

@@ -1,15 +1,16 @@
 """A large CSV file, cut into blocks of whole rows."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 from operator import add
-from typing import IO, Any
+from pathlib import Path
+from typing import IO
 from weakref import finalize
 
 import numpy as np
 
-from ogive.data import sizes
 from ogive.data.cells import CellGrid
 from ogive.data.delimited import SAMPLE_BYTES, encoding_of, find_dialect, parse, to_utf8
 from ogive.data.files import open_bytes, reading
@@ -29,10 +30,26 @@ class Block:
     lines: int
 
 
+class _Cursor:
+    """Keeps a file open from one block to the next, because gzip can skip only by reading."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: IO[bytes] | None = None
+
+    def read(self, block: Block) -> bytes:
+        if self._file is None:
+            self._file = open_bytes(self._path)
+            self.close = finalize(self, self._file.close)
+        self._file.seek(block.start)
+        return self._file.read(block.length)
+
+
 class CsvBlocks(Parts):
+    needs_cutting = True
+
     def __init__(self, stamp: Stamp, options: Options) -> None:
         self._stamp, self._options, self.quick = stamp, options, {}
-        self._file: IO[bytes] | None = None
         self._blocks: list[Block] = []
         with reading(stamp.name), open_bytes(stamp.path) as file:
             head = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)
@@ -53,17 +70,16 @@ class CsvBlocks(Parts):
         grid.drop_unnamed_blanks()
         return grid.names
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_file": None}
-
     def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
-        if not self._blocks:
-            (cut,) = runner.map(_cut, [runner.share((self, sizes.PIECE_BYTES // sizes.TEXT_GROWTH))])
-            self._blocks, self._encoding = cut
-        shared = runner.share(self)
-        return [runner.defer(CsvBlocks.read, shared, index, runner.remote) for index in range(len(self._blocks))]
+        shared, cursor = runner.share(self), None if runner.remote else _Cursor(self._stamp.path)
+        return [runner.defer(CsvBlocks.read, shared, index, cursor) for index in range(len(self._blocks))]
 
-    def cut(self, size: int) -> tuple[list[Block], str | None]:
+    def cut(self, piece_bytes: int) -> "CsvBlocks":
+        blocks = copy(self)
+        blocks._blocks, blocks._encoding = self._find_blocks(piece_bytes // 2)
+        return blocks
+
+    def _find_blocks(self, size: int) -> tuple[list[Block], str | None]:
         """Find line ends that are outside quotes, and the encoding if the file began in ASCII."""
         blocks: list[Block] = []
         encoding, start, lines, rest = self._encoding, 0, 0, b""
@@ -94,37 +110,26 @@ class CsvBlocks(Parts):
             odd, end = (odd + data.count(b'"', before, end)) % 2, before
         return last  # a lone quote inside a cell, as in 5" pipe; a cut inside real quotes would be refused on reading
 
-    def read(self, index: int, alone: bool = True) -> CellGrid:
-        """Read a block. Unless it is read `alone`, the file stays open, as gzip can only skip by reading."""
+    def read(self, index: int, cursor: _Cursor | None) -> CellGrid:
         self._stamp.check()
-        block = self._blocks[index]
+        block, cursor = self._blocks[index], cursor or _Cursor(self._stamp.path)
         with reading(self._stamp.name):
-            file = self._file if self._file and not alone else open_bytes(self._stamp.path)
-            file.seek(block.start)
-            data = file.read(block.length)
-        if alone or index == len(self._blocks) - 1:
-            file.close()
-        elif file is not self._file:
-            finalize(self, file.close)
-        if not alone:
-            self._file = None if file.closed else file
+            data = cursor.read(block)
         grid = self._parse(to_utf8(data, self._encoding, self._stamp.name), block.lines)
         if index == len(self._blocks) - 1:
-            grid.drop_footer((lambda: self._sums(index)) if index else None)
+            cursor.close()  # a folder may hold more files than a process can have open
+            grid.drop_footer(cache(partial(self._sums, index)) if index else None)
         return grid
 
     def _sums(self, stop: int) -> Sums:
-        return reduce(add, (self.read(index).sums() for index in range(stop)))
+        cursor = _Cursor(self._stamp.path)
+        return reduce(add, (self.read(index, cursor).sums() for index in range(stop)))
 
     def _parse(self, data: bytes, lines: int) -> CellGrid:
         dialect = self._dialect
         if lines:
             return parse(data, dialect, self._options, 0, lines + 1)
         return parse(data, dialect, self._options, dialect.skip, dialect.header.start + 1)
-
-
-def _cut(job: tuple[CsvBlocks, int]) -> tuple[list[Block], str | None]:
-    return job[0].cut(job[1])
 
 
 def _count(data: bytes, byte: bytes, stop: int) -> int:

@@ -52,7 +52,7 @@ class Census:
                 some = [text.codes[row], *np.flatnonzero(chosen & (counts > 0))[: FEW + 1]]
                 values = tuple(dict.fromkeys(text.values[code] for code in some))
                 census.tallies[kind] = Tally(rows, values, grid.place(row))
-        if census.rows("point?", "comma?") and not census.rows("point", "comma"):
+        if census.rows("comma", "point?", "comma?") and not census.rows("point"):
             census.hints = grid.decimal_marks()
         return census
 
@@ -119,6 +119,8 @@ def judge(census: Census, name: str, role: Role, decimal: str | None, notes: lis
         return "text"
     mark = _mark(census, name, decimal)
     _check_units(census, name, notes)
+    if mark == "," and "." in census.hints and not decimal:
+        notes.append(f"'{name}' was read with decimal commas, although other columns have decimal points.")
     if census.typed and numbers and role == "predictor":
         notes.append(f"'{name}' is stored as text, and was read as numbers.")
     if odd := [value for value in census.values(["missing"]) if value.lower() not in ("na", "nan")]:
@@ -137,7 +139,7 @@ def _mostly_numbers(census: Census) -> bool:
         return numbers > words or not _many(census, WORDS)
     if words == census.rows("range"):
         return False
-    return numbers >= words and (words < 3 or numbers > 3 * words)
+    return numbers >= words and (words < 3 or numbers > (99 if census.typed else 3) * words)
 
 
 def _numbers_are_labels(census: Census, name: str, notes: list[str]) -> bool:
@@ -170,12 +172,19 @@ def _mark(census: Census, name: str, decimal: str | None) -> Verdict:
             f"Column '{name}' mixes decimal points and commas: {census.first('point')}, but {census.first('comma')}. "
             "Write its numbers in one way."
         )
-    if census.rows("point", "comma"):
-        return "." if census.rows("point") else ","
-    if census.hints == {","} and not (census.rows("point?") and census.separator == ","):
+    if census.rows("point"):
+        return "."
+    if census.rows("comma"):
+        # In a file of decimal points, one 12,34 among many like 12,345 is more likely a slip.
+        if "." not in census.hints or 20 * census.rows("comma") > census.rows("comma?"):
+            return ","
+    elif census.hints == {","} and not (census.rows("point?") and census.separator == ","):
         return ","
-    usual = not census.rows("comma?") and census.separator != ";" and "," not in census.hints
-    if usual or census.hints == {"."} or (census.units() in (["unit $"], ["unit £"]) and "," not in census.hints):
+    elif (
+        census.hints == {"."}
+        or ("," not in census.hints
+        and (census.units() in (["unit $"], ["unit £"]) or not (census.rows("comma?") or census.separator == ";")))
+    ):
         return "."
     raise DataError(
         f"Column '{name}' has {census.first('comma?', 'point?')}, and nothing settles whether that mark separates "

@@ -26,6 +26,8 @@ _CACHE_BYTES = 1 << 17
 _NOT_PLAIN = re.compile(r"^(?!(?:-?[0-9.]+(?:[eE][-+]?[0-9]+)?|NA|)$)", re.MULTILINE)
 _QUOTED_NA = re.compile(rb'"NA"(?<!""NA")(?!")')
 
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))  # a free-text cell may pass the default of 131,072
+
 
 def encoding_of(data: bytes) -> str | None:
     """None for ASCII, which says nothing about the rest of a file."""

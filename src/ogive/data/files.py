@@ -33,6 +33,8 @@ _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", "
 def find_files(pattern: str | os.PathLike[str]) -> list[Path]:
     """The file, the data files under the folder, or the files that match."""
     text = os.path.expanduser(os.fspath(pattern))
+    if "\n" in text:
+        raise DataError("The data is text of several lines: pass a path, or io.StringIO(text).", option="data")
     if "://" in text:
         raise DataError(f"'{text}' is a web address: download the file, or pass a Polars scan of it.", option="data")
     if os.path.isdir(text):

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, chain, pairwise
+from operator import methodcaller
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 from ogive.columns import Column, Frame, Labels, Role
@@ -47,8 +49,14 @@ class _Surveyed:
 
 class LargeSource(Source):
     def __init__(self, inputs: Sequence[Parts], runner: Runner, options: Options) -> None:
-        self._inputs, self._runner, self._options = inputs, runner, options
+        self._given, self._runner, self._options = inputs, runner, options
         self.names = list(dict.fromkeys(name for each in inputs for name in each.names))
+
+    @cached_property
+    def _inputs(self) -> list[Parts]:
+        whole = [self._runner.share(each) for each in self._given if each.needs_cutting]
+        cut = iter(list(self._runner.map(methodcaller("cut", sizes.PIECE_BYTES), whole)) if whole else ())
+        return [next(cut) if each.needs_cutting else each for each in self._given]
 
     def _grids(self, names: Iterable[str]) -> Iterable[Node]:
         each = [parts.grids(self._runner, list(names)) for parts in self._inputs]
@@ -70,7 +78,7 @@ class LargeSource(Source):
             if stop > start
         ]
         about = (list(dict.fromkeys(found.notes)), ends[-1], levels, frozenset(single))
-        if not nodes or (not runner.remote and 8 * ends[-1] * len(roles) <= sizes.MEMORY_BYTES / 2):
+        if not nodes or (not runner.remote and 8 * ends[-1] * len(roles) <= sizes.MEMORY_BYTES / 4):
             frames = list(runner.map(_itself, nodes)) if nodes else [_no_rows(levels)]
             return Pieces(*about, _labelled(join(frames, range(ends[-1])), levels), self)
         if runner.remote:
@@ -86,7 +94,7 @@ class LargeSource(Source):
 
     def _survey(self, roles: dict[str, Role]) -> _Surveyed:
         runner, options = self._runner, self._options
-        known = [each.counts(runner) for each in self._inputs]
+        known = [each.counts() for each in self._inputs]
         if not roles and None not in known:
             counts = [count for each in known for count in each or ()]
             return _Surveyed([{}] * len(counts), counts, {}, set(), [])
@@ -144,8 +152,7 @@ def _labelled(frame: Frame, levels: Mapping[str, Labels | None]) -> Frame:
 
 
 def _no_rows(levels: Mapping[str, Labels | None]) -> Frame:
-    nothing = pl.Series(dtype=pl.Float64).to_numpy()
-    return Frame({name: nothing if empty is None else empty for name, empty in levels.items()}, range(0))
+    return Frame({name: np.empty(0) if empty is None else empty for name, empty in levels.items()}, range(0))
 
 
 def _itself(value: T) -> T:

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +18,8 @@ from ogive.data.runners import Node, Runner
 from ogive.data.survey import missing_column
 from ogive.errors import DataError
 
+_LAZY_CHANGED = "The lazy frame's files have changed since they were first read: fit the model again."
+
 
 class Parts(ABC):
     """The parts of one input.
@@ -26,12 +30,17 @@ class Parts(ABC):
 
     names: list[str]
     quick: dict[str, pl.DataType]
+    needs_cutting = False
+
+    def cut(self, piece_bytes: int) -> "Parts":
+        """The same input, with the places to cut it found. This runs where the rows are."""
+        return self
 
     @abstractmethod
     def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
         """A node for each part, whose value is a `Grid` with at least these columns."""
 
-    def counts(self, runner: Runner) -> list[int] | None:
+    def counts(self) -> list[int] | None:
         """The rows in each part, if they are known without reading it."""
         return None
 
@@ -77,6 +86,8 @@ class _Slice(PolarsGrid):
 class Scan(Parts):
     """A Parquet file, or a lazy frame that is just a scan of Parquet, cut between its row groups."""
 
+    needs_cutting = True
+
     def __init__(self, frame: pl.LazyFrame, stamp: Stamp | None = None) -> None:
         self._frame, self._stamp = frame, stamp
         self._file = stamp.name if stamp else None
@@ -84,7 +95,7 @@ class Scan(Parts):
             self.quick = dict(frame.collect_schema())
             self.count: int = frame.select(pl.len()).collect().item()
         self.names = [name for name in self.quick if name not in PANDAS_INDEX]
-        self._spans: list[tuple[int, int]] | None = None
+        self._spans: list[tuple[int, int]] = []
 
     @classmethod
     def of_file(cls, stamp: Stamp, folders: Sequence[str]) -> "Scan":
@@ -97,35 +108,31 @@ class Scan(Parts):
                 frame = frame.with_columns(pl.lit(_partition_value(unquote(value))).alias(key))
         return cls(frame, stamp)
 
-    def counts(self, runner: Runner) -> list[int]:
-        if self._spans is None:
-            (self._spans,) = runner.map(Scan._cut, [runner.share(self)])
+    def counts(self) -> list[int]:
         return [length for _, length in self._spans]
 
-    def _cut(self) -> list[tuple[int, int]]:
-        """Polars does not list row groups, but gives each a chunk of its own when it reads a column."""
-        target = sizes.piece_rows(len(self.names))
-        probe = min(self.names, key=lambda name: not self.quick[name].is_numeric())
-        spans: list[tuple[int, int]] = []
-        start = 0
-        while start < self.count and self.count > target:
-            window = max(8 * target, 4 * sizes.PIECE_BYTES // 8)
-            groups = self.read([probe], start, window).original(probe).chunk_lengths()
-            length = 0
-            for group in groups[:-1] if start + window < self.count and len(groups) > 1 else groups:
-                if length and length + group > 1.25 * target:
-                    spans.append((start, length))
-                    start, length = start + length, 0
-                length += group
-            spans.append((start, length))
-            start += length
+    def cut(self, piece_bytes: int) -> "Scan":
+        target = sizes.piece_rows(len(self.names), piece_bytes)
+        lengths = [0]
+        for group in self._row_groups(piece_bytes // 2) if self.count > target else [self.count]:
+            if lengths[-1] and lengths[-1] + group > 1.25 * target:
+                lengths.append(0)
+            lengths[-1] += group
         most = 4 * target  # only a very large row group is worth decoding more than once
-        whole = spans or [(0, self.count)]
-        return [
-            (at, min(most, first + rows - at))
-            for first, rows in whole
-            for at in range(first, first + max(rows, 1), most)
-        ]
+        lengths = [min(most, length - at) for length in lengths for at in range(0, length, most)]
+        scan = copy(self)
+        scan._spans = list(zip(accumulate(lengths, initial=0), lengths, strict=False))
+        return scan
+
+    def _row_groups(self, window: int) -> Iterator[int]:
+        """Polars does not list row groups, but gives each a chunk of its own when it reads a column."""
+        probe = min(self.names, key=lambda name: not self.quick[name].is_numeric())
+        start = 0
+        while start < self.count:
+            groups = self.read([probe], start, window).original(probe).chunk_lengths()
+            whole = groups[:-1] if start + window < self.count and len(groups) > 1 else groups
+            yield from whole
+            start += sum(whole)
 
     def read(self, names: Sequence[str], start: int, length: int) -> Grid:
         if self._stamp:
@@ -136,16 +143,15 @@ class Scan(Parts):
             rows = frame.slice(start, length).collect(engine="streaming") if names else pl.DataFrame()
         expected = min(length, self.count - start)
         if names and rows.height != expected:
-            raise DataError("The lazy frame's files have changed since they were first read: fit the model again.")
+            raise DataError(_LAZY_CHANGED)
         return _Slice(rows, self._file, start, expected)
 
     def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
-        self.counts(runner)
         for name in names:
             if name not in self.quick:
                 raise missing_column(name, str(self._file))
         scan = runner.share(self)
-        return [runner.defer(Scan.read, scan, names, *span) for span in self._spans or ()]
+        return [runner.defer(Scan.read, scan, names, *span) for span in self._spans]
 
 
 def _partition_value(text: str) -> int | str | None:
@@ -165,6 +171,7 @@ class Query(Parts):
         self._steady = steps <= {"DF", "SELECT", "WITH_COLUMNS", "FILTER", "FROM", "PROJECT", "ESTIMATED", "SLICE"}
         self._steady &= not any(word in plan for word in ("shuffle", "sample", "unique", "python", "value_counts"))
         self._kept: list[Node] | None = None
+        self._count: int | None = None
 
     def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
         if self._steady:
@@ -176,9 +183,14 @@ class Query(Parts):
     def _batches(self, frame: pl.LazyFrame) -> Iterator[Grid]:
         start = 0
         with reading("the lazy frame"):
-            for batch in frame.collect_batches(chunk_size=sizes.piece_rows(len(frame.collect_schema())), lazy=True):
+            for batch in frame.collect_batches(
+                chunk_size=sizes.piece_rows(len(frame.collect_schema()), sizes.PIECE_BYTES), lazy=True
+            ):
                 yield _Slice(batch, None, start, batch.height)
                 start += batch.height
+        if self._count not in (None, start):
+            raise DataError(_LAZY_CHANGED)
+        self._count = start
 
 
 class Partitions(Parts):

@@ -15,6 +15,7 @@ from ogive.data.source import Source
 from ogive.errors import OptionError
 
 _GZIP_GROWTH = 5
+_CELL_BYTES = 16  # a number as it was read and as it is used, or one short text
 
 
 def open_paths(
@@ -70,12 +71,16 @@ def _inspect(path: Path) -> tuple[str, float]:
     """A file's format, and about how much memory it would take."""
     with reading(str(path)), open_bytes(path) as file:
         kind, zipped = format_of(file.read(16), path.name), hasattr(file, "mtime")
-        if kind != "Parquet" or zipped:
-            size = path.stat().st_size * sizes.TEXT_GROWTH * (_GZIP_GROWTH if zipped else 1)
+        size = path.stat().st_size * (_GZIP_GROWTH if zipped else 1)
+        if kind == "CSV":
+            sample = file.read(1 << 14)
+            cells = size * sum(map(sample.count, b",;\t|\n")) / max(len(sample), 1)
+        elif kind == "Parquet" and not zipped:
+            frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            cells = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+        else:
             return "gzip" if kind == "Parquet" else kind, size
-        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        numbers = 8 * frame.select(pl.len()).collect().item() * len(frame.collect_schema())
-        return kind, numbers + path.stat().st_size
+        return kind, size + _CELL_BYTES * cells
 
 
 def open_lazy(frame: pl.LazyFrame, options: Options) -> Source:
@@ -84,7 +89,7 @@ def open_lazy(frame: pl.LazyFrame, options: Options) -> Source:
     from ogive.data.runners import OnDisk
 
     with reading("the lazy frame"):
-        most = sizes.piece_rows(len(frame.collect_schema()))
+        most = sizes.piece_rows(len(frame.collect_schema()), sizes.PIECE_BYTES)
         start = frame.head(most + 1).collect(engine="streaming")
         if start.height <= most:
             return MemorySource(PolarsGrid(start), options)

@@ -1,5 +1,6 @@
 """Columns as they were stored, before anything is decided about them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
@@ -104,7 +105,7 @@ def from_objects(items: Sequence[Any]) -> Raw:
     if not present:
         return np.full(len(items), np.nan)
     if only(date, time, timedelta, np.datetime64, np.timedelta64):
-        return Dates(spelt(True))
+        return _dates(spelt(True))
     if only(Integral, np.bool_):
         if max(present) >= 2**63 or min(present) < -(2**63):
             return spelt(False)
@@ -123,15 +124,20 @@ def _coded(words: Sequence[str]) -> Text:
     return Text(np.fromiter(map(places.__getitem__, words), np.int32, len(words)), list(places))
 
 
+def _dates(text: Text) -> Dates:
+    """Spell a moment alike whatever library held it, and midnight as its day."""
+    spelt = _coded([re.sub(r" 00:00(:00(\.0+)?)?$|\.0+$", "", value) for value in text.values])
+    return Dates(Text(recode(text.codes, spelt.codes), spelt.values))
+
+
 def from_numpy(values: Array) -> Raw:
     kind = values.dtype.kind
     if kind in "fiub":
         return values
     if kind in "Mm":
         distinct, codes = np.unique(values, return_inverse=True)
-        days = distinct.astype("datetime64[D]") if kind == "M" else distinct
-        spelt = days if np.array_equal(days, distinct, equal_nan=True) else distinct
-        return Dates(Text(np.where(np.isnat(values), -1, codes), [str(each) for each in spelt[~np.isnat(spelt)]]))
+        spelt = [str(each).replace("T", " ") for each in distinct[~np.isnat(distinct)]]
+        return _dates(Text(np.where(np.isnat(values), -1, codes), spelt))
     return from_objects((values.astype(str) if kind == "S" else values).tolist())
 
 
@@ -157,7 +163,7 @@ def from_pandas(series: Any) -> Raw:
     try:
         codes, uniques = series.factorize(sort=dtype.name != "object")
     except (TypeError, NotImplementedError):
-        return Unusable("lists or other nested values")
+        return from_objects(series.tolist())
     distinct = uniques.tolist()
     if dtype.name.startswith("period"):
         return Dates(Text(codes, [str(each) for each in distinct]))
@@ -188,7 +194,7 @@ def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
     dtype = series.dtype
     if dtype.is_float():
         return series.to_numpy()
-    if dtype == pl.Int128 or (dtype.is_decimal() and not getattr(dtype, "scale", 0)):
+    if dtype in (pl.Int128, pl.UInt128) or (dtype.is_decimal() and not getattr(dtype, "scale", 0)):
         narrow = series.cast(pl.Int64, strict=False)
         return from_polars(narrow if narrow.null_count() == series.null_count() else series.cast(pl.String), False)
     if dtype.is_integer() or dtype == pl.Boolean:
@@ -205,9 +211,7 @@ def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
     if dtype == pl.String:
         return text_of(series, typed)
     if dtype.is_temporal():
-        if dtype == pl.Datetime and (series.dt.truncate("1d") == series).all():
-            series = series.dt.date()
-        return Dates(text_of(series.dt.to_string()))
+        return _dates(text_of(series.dt.to_string()))
     return from_objects(series.to_list()) if dtype == pl.Object else Unusable(f"values of type {dtype}")
 
 

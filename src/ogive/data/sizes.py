@@ -3,15 +3,12 @@
 PIECE_BYTES = 64 << 20
 """About how much memory one piece's numbers take."""
 
-MEMORY_BYTES = 400 << 20
-"""Data up to this size is held in memory."""
+MEMORY_BYTES = 800 << 20
+"""Files are loaded whole if that takes no more memory than this. A quarter of it is allowed for chosen columns."""
 
 LONG_FILE_BYTES = 1 << 20
 """Above this size, a CSV file is first tried as a clean one."""
 
-TEXT_GROWTH = 2
-"""How much more memory than its file a CSV's cells take."""
 
-
-def piece_rows(columns: int) -> int:
-    return max(1, PIECE_BYTES // (8 * max(columns, 4)))
+def piece_rows(columns: int, piece_bytes: int) -> int:
+    return max(1, piece_bytes // (8 * max(columns, 4)))
