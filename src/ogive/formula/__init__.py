@@ -1,0 +1,29 @@
+"""Formulas: reading them, computing their terms and slopes, and coding their categories. No text is run as code."""
+
+from ogive.formula.coding import code_terms
+from ogive.formula.evaluation import differentiate, evaluate
+from ogive.formula.expr import Expr
+from ogive.formula.learning import Scan, check_state, learn
+from ogive.formula.parser import parse_expression
+from ogive.formula.restrictions import parse_combination, parse_restrictions
+from ogive.formula.transforms import State, column_names
+from ogive.formula.wilkinson import Formula, Term, Terms, parse_formula
+
+__all__ = [
+    "Expr",
+    "Formula",
+    "Scan",
+    "State",
+    "Term",
+    "Terms",
+    "check_state",
+    "code_terms",
+    "column_names",
+    "differentiate",
+    "evaluate",
+    "learn",
+    "parse_combination",
+    "parse_expression",
+    "parse_formula",
+    "parse_restrictions",
+]

@@ -1,0 +1,65 @@
+"""Decide which categories in each term leave out their base level, so that no column repeats earlier ones."""
+
+from collections.abc import Collection
+from itertools import count, product
+from typing import TypeAlias
+
+from ogive import limits
+from ogive.errors import FormulaError
+from ogive.formula.expr import Expr
+from ogive.formula.wilkinson import Terms
+
+Block: TypeAlias = tuple[tuple[Expr, bool], ...]
+"""The factors whose product makes a block of columns, each with whether it leaves out its base level."""
+
+_Coded: TypeAlias = tuple[tuple[str, bool], ...]
+
+
+def code_terms(
+    terms: Terms, categorical: Collection[Expr], spans_constant: bool | None = None
+) -> list[tuple[int, Block]]:
+    """Each block of columns, with the index of its term. The intercept is not listed.
+
+    A category's full set of dummies spans the constant and its contrasts with the base. A term therefore spans one
+    piece for each subset of its categories, and gets only the pieces that no earlier term has. With
+    `spans_constant`, terms are coded as if there were an intercept.
+    """
+    categories = {factor.code for factor in categorical}
+    constant = terms.intercept if spans_constant is None else spans_constant
+    spanned: set[frozenset[tuple[str, bool]]] = {frozenset()} if constant else set()
+    blocks = []
+    for index, term in enumerate(terms.terms):
+        factors = {factor.code: factor for factor in term}
+        choices = [((code, True), None) if code in categories else ((code, False),) for code in factors]
+        pieces = []
+        for choice in product(*choices):
+            piece = tuple(filter(None, choice))
+            if (key := frozenset(piece)) not in spanned:
+                spanned.add(key)
+                pieces.append(piece)
+                if len(spanned) > limits.COEFFICIENTS + 1:
+                    raise FormulaError(
+                        f"The formula needs over {limits.COEFFICIENTS:,} coefficients: cross fewer categories.",
+                        "formula",
+                    )
+        blocks += [(index, tuple((factors[code], reduced) for code, reduced in each)) for each in _merge(pieces)]
+    return blocks
+
+
+def _merge(pieces: list[_Coded]) -> list[_Coded]:
+    """Join each piece that has a category's contrasts to the piece without them, giving its full dummies."""
+    if len(pieces) == 1:
+        return pieces
+    merged: dict[_Coded, int] = {}
+    order = count()
+    for piece in sorted(pieces, key=len):
+        while partners := [
+            (merged[rest], at, rest)
+            for at, (_, reduced) in enumerate(piece)
+            if reduced and (rest := piece[:at] + piece[at + 1 :]) in merged
+        ]:
+            _, at, rest = min(partners)
+            del merged[rest]
+            piece = (*rest[:at], (piece[at][0], False), *rest[at:])
+        merged[piece] = next(order)
+    return list(merged)

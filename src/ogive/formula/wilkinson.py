@@ -1,0 +1,217 @@
+"""Read a model formula: `outcome ~ terms | terms | endogenous ~ instruments`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import TypeAlias
+
+from ogive import limits
+from ogive.errors import FormulaError
+from ogive.formula import calls
+from ogive.formula.algebra import INTERCEPT, Expansion, Operation, Tree, check_count
+from ogive.formula.expr import Expr, column
+from ogive.formula.parser import END, Parser, reading
+from ogive.formula.tokens import NUMBER, STRING, brief, quote_name, unquote_text
+
+Term: TypeAlias = tuple[Expr, ...]
+"""An interaction of factors."""
+
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """One part of a formula: main effects first, then interactions by their number of factors."""
+
+    intercept: bool
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula's outcome, its right-hand side split at `|`, and a last part `endogenous ~ instruments`."""
+
+    outcome: Expr | None
+    parts: tuple[Terms, ...]
+    endogenous: Terms | None = None
+    instruments: Terms | None = None
+
+
+def parse_formula(text: str, columns: Sequence[str] | None = None, reserved: Iterable[str] = ()) -> Formula:
+    """Read a formula. Its names must be among `columns`, if given; `.` is those neither used nor `reserved`."""
+    with reading(text, "formula"):
+        return _FormulaParser(text, columns).formula(reserved)
+
+
+class _FormulaParser(Parser):
+    def __init__(self, text: str, columns: Sequence[str] | None) -> None:
+        super().__init__(text, columns, "formula")
+        self.factors: dict[str, Expr] = {}
+        self.used: set[str] = set()
+        self.removing = False
+        self.dotted = False
+
+    def formula(self, reserved: Iterable[str]) -> Formula:
+        outcome = self.outcome()
+        trees = [self.sum()]
+        while self.accept("|"):
+            trees.append(self.sum())
+        instrumented = len(trees) > 1 and self.accept("~")
+        if instrumented:
+            trees.append(self.sum())
+        if self.next == "~" or (instrumented and self.next == "|"):
+            raise FormulaError("A second '~' belongs only in the last part, as in 'y ~ x | endogenous ~ instrument'.")
+        if self.next == "=":
+            raise FormulaError("A formula has '~' and not '=' after its outcome, as in 'y ~ x + z'.")
+        self.expect(END)
+
+        expansion = Expansion(self.dot(reserved) if self.dotted else ())
+        parts, count = [], 0
+        for tree in trees:
+            parts.append(self.terms(expansion, tree))
+            count += len(parts[-1].terms)
+            check_count(count)
+        _check_terms(outcome, [term for part in parts for term in part.terms])
+        if not instrumented:
+            return Formula(outcome, tuple(parts))
+        *parts, endogenous, instruments = parts
+        if not (endogenous.terms and instruments.terms):
+            raise FormulaError("The part 'endogenous ~ instrument' needs a column on each side of its '~'.")
+        return Formula(outcome, tuple(parts), endogenous, instruments)
+
+    def outcome(self) -> Expr | None:
+        """Whatever stands before a `~` that comes before any `|`, outside brackets."""
+        depth = 0
+        for token in self.tokens:
+            depth += (token in ("(", "{")) - (token in (")", "}"))
+            if depth == 0 and token in ("~", "|"):
+                break
+        if token != "~" or self.accept("~"):
+            return None
+        outcome = self.bracketed() if self.next == "(" else self.named()
+        if self.next in ("+", "-", "*", "/", "**", ":", *_COMPARISONS):
+            raise self.misread(
+                "The left of '~' must be one outcome: put a calculation inside I(), as in 'I(hours > 0) ~ age'."
+            )
+        self.expect("~")
+        if outcome.op in calls.BASES:
+            raise FormulaError(f"{brief(outcome.name)} gives several columns, so it cannot be the outcome.")
+        self.used.update(self.varying(outcome).variables)
+        return outcome
+
+    def sum(self) -> Operation:
+        outermost, removing = self.depth == 0, self.removing
+        steps: list[tuple[str, Tree]] = [("+", 1)] if outermost else []
+        while True:
+            minus = False
+            while self.next in ("+", "-"):
+                minus ^= self.take() == "-"
+            self.removing = removing or minus
+            if self.next in ("0", "1") and self.tokens[self.at + 1] in ("+", "-", "|", "~", ")", END):
+                minus ^= self.take() == "0"
+                if minus and not outermost:
+                    raise FormulaError("To drop the intercept, write '0 +' or '- 1' outside any brackets.")
+                steps.append(("-" if minus else "+", 1))
+            else:
+                steps.append(("-" if minus else "+", self.product()))
+            if self.next not in ("+", "-"):
+                break
+        if self.next in _COMPARISONS:
+            raise self.misread(f"The comparison after '{self.recent()}' must go inside I(), as in I(age > 30).")
+        self.removing = removing
+        return Operation(steps)
+
+    def product(self, symbols: tuple[str, ...] = ("*", "/")) -> Tree:
+        """A run of `*` and `/`, whose operands are runs of `:`."""
+        symbol, steps = "+", list[tuple[str, Tree]]()
+        while True:
+            operand = self.power() if ":" in symbols else self.product((":",))
+            if len(steps) == 1 and symbol != "/" and operand == steps[0][1]:
+                self.refuse_power(operand, 2)
+            steps.append((symbol, operand))
+            if self.next not in symbols:
+                return Operation(steps) if len(steps) > 1 else operand
+            symbol = self.take()
+
+    def power(self) -> Tree:
+        base = self.atom()
+        if not self.accept("**"):
+            return base
+        exponent = self.scalar() if NUMBER.fullmatch(self.next) else None
+        self.refuse_power(base, exponent or 2)
+        if type(exponent) is not int or exponent < 1 or self.next == "**":
+            raise FormulaError(
+                "Outside I(), '**' crosses terms and needs one whole number after it, as in (a + b + c) ** 2."
+            )
+        return Operation([("+", base), ("**", exponent)])
+
+    def refuse_power(self, base: Tree, exponent: float) -> None:
+        """By Wilkinson's rules `age ** 2` is just `age`, which is never what its writer meant."""
+        if isinstance(base, str) and base != ".":
+            raise FormulaError(
+                f"Outside I(), '{brief(base)}' times itself is just '{brief(base)}': "
+                f"for a power, write I({brief(base)} ** {exponent})."
+            )
+
+    def atom(self) -> Tree:
+        if self.accept("("):
+            self.depth += 2
+            self.check_depth(self.depth // 2)
+            inner = self.sum()
+            if self.next == "|":
+                raise FormulaError(
+                    "'|' cannot stand inside brackets: random effects such as (1 | group) are not fitted."
+                )
+            self.expect(")")
+            self.depth -= 2
+            symbol, first = inner.steps[0]
+            return first if len(inner.steps) == 1 and symbol == "+" else inner
+        if self.accept("."):
+            self.dotted = True
+            return "."
+        factor = self.varying(self.named())
+        self.factors[factor.code] = factor
+        if not self.removing:
+            self.used.update(factor.variables)
+        return factor.code
+
+    def named(self) -> Expr:
+        token = self.next
+        if NUMBER.fullmatch(token) and token not in (self.names or ()):
+            raise self.misread(
+                f"The number {brief(token)} cannot be a term: put arithmetic inside I(), as in I(income / 1000)."
+            )
+        if NUMBER.fullmatch(token) or STRING.fullmatch(token):
+            name = unquote_text(token) if STRING.fullmatch(token) else token
+            raise FormulaError(f"{brief(token)} cannot be a term: write the column as {brief(quote_name(name))}.")
+        return self.factor()
+
+    def dot(self, reserved: Iterable[str]) -> list[str]:
+        if self.names is None:
+            raise FormulaError("Without data, '.' stands for nothing: list the columns in its place.")
+        taken = self.used.union(reserved)
+        others = [column(name, self.option) for name in self.names if name not in taken]
+        self.factors.update((factor.code, factor) for factor in others)
+        return [factor.code for factor in others]
+
+    def terms(self, expansion: Expansion, tree: Tree) -> Terms:
+        found = expansion.expand(tree)
+        ordered = sorted(filter(None, found.values()), key=len)
+        return Terms(INTERCEPT in found, tuple(tuple(map(self.factors.__getitem__, term)) for term in ordered))
+
+
+def _check_terms(outcome: Expr | None, terms: list[Term]) -> None:
+    named: dict[str, Expr] = {}
+    for term in terms:
+        for factor in term:
+            first = named.setdefault(factor.name, factor)
+            if first.code != factor.code:
+                remedy = "give both the same base" if first.op == factor.op else "rename the column"
+                raise FormulaError(f"{brief(first.code)} and {brief(factor.code)} would share a name: {remedy}.")
+    if outcome is not None and named.get(outcome.name) == outcome:
+        raise FormulaError(f"The outcome '{brief(outcome.name)}' is also a predictor: remove it from the right of '~'.")
+    widths = {factor: calls.width(factor) for factor in named.values() if factor.op in calls.BASES}
+    if widths and sum(prod(widths.get(factor, 1) for factor in term) for term in terms) > limits.COEFFICIENTS:
+        raise FormulaError(
+            f"The formula needs over {limits.COEFFICIENTS:,} coefficients: use a smaller df or degree, or fewer terms."
+        )
