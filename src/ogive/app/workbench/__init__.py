@@ -1,12 +1,10 @@
-"""The workbench: a whole analysis in the browser, from a file to a report."""
+"""The workbench: a whole analysis in the browser, from a file to a report.
 
-from pathlib import Path
+The browser sends all its choices with each request (`controls`). A `Study` turns them into data, a `Recipe` and a
+fitted model, each remembered by a `Memo`. Every tab lists the `Call`s of the library whose results it shows, and the
+same calls give its downloads and its lines of the Python script.
+"""
 
-from starlette.applications import Starlette
+from ogive.app.workbench.routes import create_workbench
 
 __all__ = ["create_workbench"]
-
-
-def create_workbench(file: str | Path | None = None) -> Starlette:
-    """The app to mount at `/workbench`, opened on `file` if one is given."""
-    return Starlette()

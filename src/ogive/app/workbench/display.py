@@ -1,0 +1,62 @@
+"""Template filters: the library's numbers and charts, in the form that the page shows."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup
+
+from ogive.app.workbench.suggestion import model_name
+from ogive.columns import label_of
+from ogive.tables import Table, numbers
+
+if TYPE_CHECKING:
+    from ogive.charts import Chart
+
+DIGITS = 3
+
+
+def table_html(table: Table) -> Markup:
+    return Markup(table.to_html())
+
+
+def first_rows(table: Table, count: int) -> Table:
+    return Table(table.to_polars().head(count), percent=table.percent)
+
+
+def problems(table: Table) -> list[tuple[str, int]]:
+    """Why some rows have no prediction, with the number of rows for each of the commonest reasons."""
+    frame = table.to_polars()
+    troubled = frame.filter(frame["problem"].is_not_null()).unique("row")
+    return troubled["problem"].value_counts(sort=True).head(5).rows()
+
+
+def amount(table: Table, value: float | None) -> str:
+    """A prediction as its table would print it."""
+    return (numbers.per_cent if "estimate" in table.percent else numbers.number)(value, DIGITS)
+
+
+def chart_json(chart: "Chart") -> str:
+    """The chart's spec without its titles, which the page sets in HTML so that they wrap."""
+    return json.dumps({key: value for key, value in chart.spec.items() if key != "title"})
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float) and not value.is_integer():
+        return "" if value != value else f"{value:.7g}"
+    return "" if value is None else label_of(value)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "table_html": table_html,
+    "first_rows": first_rows,
+    "problems": problems,
+    "amount": amount,
+    "chart_json": chart_json,
+    "cell": cell,
+    "model_name": model_name,
+    "json": json.dumps,
+    "whole": lambda value: f"{value:,.0f}",
+    "number": lambda value: numbers.number(value, DIGITS) or "–",
+    "per_cent": lambda share: numbers.per_cent(share, DIGITS) or "–",
+}

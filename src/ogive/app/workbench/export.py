@@ -1,0 +1,70 @@
+"""What the user leaves with: a report, the model file, and the Python and the command that give the same results."""
+
+import csv
+import io
+import os
+import shlex
+import subprocess
+from collections.abc import Iterable
+from typing import Any
+
+from ogive.app.workbench.page import Page
+from ogive.app.workbench.predictions import chosen_cutoff
+from ogive.app.workbench.study import Study
+from ogive.columns import label_of
+from ogive.errors import OgiveError
+
+
+def take_away(page: Page, seen: list[Page]) -> None:
+    """`seen` holds the tabs that the user has looked at, whose tables the script repeats."""
+    study, cutoff = page.study, chosen_cutoff(page)
+    model = study.model
+    hint = "The data used, the effects in words, tables, charts, cautions and the code, in one file."
+    page.download("report", "Report", ("docx", "html", "md"), model.report, hint)
+    hint = "For predicting later, with “ogive predict” or og.load. It holds none of your rows."
+    hint += "" if cutoff is None else f" Your cutoff of {cutoff:.3g} goes with it."
+    page.download("model", "The fitted model", ("json",), lambda path: model.save(path, cutoff=cutoff), hint)
+    code = script(study, seen)
+    hint = "It repeats the tables of the tabs that you have opened. Run it in the folder of your data."
+    page.download("analysis", "Python", ("py",), lambda path: path.write_text(code, encoding="utf-8"), hint)
+    page.add("code", "python", "Python", code)
+    page.heading("Command", "It prints the coefficients, effects and fit.")
+    page.add("code", "command", "Command", command(study))
+
+
+def script(study: Study, seen: list[Page]) -> str:
+    lines = {}
+    for page in seen:
+        for control, call in page.calls.items():
+            if control.kind not in ("table", "scored"):
+                continue
+            try:
+                study.result(call)
+            except OgiveError:
+                continue  # its tab says why
+            scored = control.kind == "scored"
+            lines[f"{call}.save('scored.csv')" if scored else f"print({call})"] = None
+    return "\n".join([study.model.code(data=study.dataset.code).rstrip(), *lines, ""])
+
+
+def command(study: Study) -> str:
+    origin, recipe = study.analysis.origin, study.recipe
+    file = f"{origin.name}.parquet" if origin.example else origin.name
+    words = ["ogive", "fit", f"./{file}" if file.startswith("-") else file, recipe.formula, "--model", recipe.model]
+    for name, value in (recipe.options | study.reading).items():
+        for text in _option_values(value):
+            words += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
+    before = [["ogive", "example", origin.name, "--output", file]] if origin.example else []
+    return "\n".join(map(subprocess.list2cmdline if os.name == "nt" else shlex.join, [*before, words]))
+
+
+def _option_values(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{name}={_listed(members)}" for name, members in value.items()]
+    return [_listed(value) if isinstance(value, list) else "none" if value is None else label_of(value)]
+
+
+def _listed(values: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(values)
+    return line.getvalue()

@@ -1,0 +1,164 @@
+"""What each column looks like: enough to show it, and to offer the right controls for it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from ogive import limits
+from ogive.columns import Frame, Labels, Role, label_of
+from ogive.data import Pieces, Source
+from ogive.errors import OgiveError
+
+BARS = 20
+_GLANCE = 2_000  # rows enough to see that a column has too many values to list
+
+
+@dataclass(eq=False)
+class Profile:
+    """A column at a glance.
+
+    Attributes:
+        counts: The rows at each value, in the values' order. Empty for a column with too many values to list.
+        distinct: The number of values, or None for numbers with too many to list.
+        bars: The heights of a small picture of the distribution.
+        problem: Why the column cannot be used, if it cannot.
+    """
+
+    name: str
+    text: bool = False
+    ordered: bool = False
+    present: int = 0
+    missing: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    distinct: int | None = None
+    whole: bool = False
+    low: float = np.nan
+    high: float = np.nan
+    mean: float = np.nan
+    at_low: int = 0
+    at_high: int = 0
+    bars: list[int] = field(default_factory=list)
+    problem: OgiveError | None = None
+
+    @property
+    def kind(self) -> str:
+        """The column's type in plain words."""
+        if self.problem or not self.present:
+            return "unusable" if self.problem else "empty"
+        if self.distinct == 1:
+            return "constant"
+        if self.text:
+            return "ordered category" if self.ordered else "category" if self.counts else "text"
+        return "0/1" if self.counts.keys() == {"0", "1"} else "whole number" if self.whole else "number"
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.kind in ("number", "whole number")
+
+    @property
+    def is_grouping(self) -> bool:
+        """Whether the rows fall into few enough groups to show side by side."""
+        return 1 < len(self.counts) <= (50 if self.text else 12)
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether the values look like names for the rows or a running number, rather than facts about them."""
+        if self.text:
+            return not self.counts or len(self.counts) == self.present > 2
+        return self.whole and self.high - self.low + 1 == self.present > 20 and self.at_low == self.at_high == 1
+
+
+def profile_columns(
+    source: Source, names: Sequence[str], notes: list[str], role: Role = "predictor"
+) -> dict[str, Profile]:
+    """Profile some columns. One that the library refuses carries the refusal, and does not hold up the others."""
+    try:
+        pieces = source.select(dict.fromkeys(names, role))
+    except OgiveError as error:
+        if len(names) == 1:
+            return {names[0]: Profile(names[0], problem=error)}
+        first, second = names[: len(names) // 2], names[len(names) // 2 :]
+        return profile_columns(source, first, notes, role) | profile_columns(source, second, notes, role)
+    notes += [note for note in pieces.notes if note not in notes]
+    tallies = list(pieces.map(lambda frame: {name: _tally(frame, name) for name in names}))
+    profiles = {name: _combine(name, pieces, [piece[name] for piece in tallies]) for name in names}
+    if spread := [each for each in profiles.values() if each.present and not each.bars]:
+        for piece in pieces.map(partial(_histograms, spread)):
+            for profile, (bars, at_low, at_high) in zip(spread, piece, strict=True):
+                profile.bars = np.add(profile.bars or 0, bars).tolist()
+                profile.at_low += at_low
+                profile.at_high += at_high
+    return profiles
+
+
+@dataclass
+class _Tally:
+    present: int
+    counts: dict[float, int] | None
+    low: float = np.inf
+    high: float = -np.inf
+    total: float = 0.0
+    whole: bool = True
+
+
+def _tally(frame: Frame, name: str) -> _Tally:
+    column = frame[name]
+    if isinstance(column, Labels):
+        counts = np.bincount(column.codes[column.codes >= 0])
+        used = np.flatnonzero(counts)
+        listed = len(column.levels) <= limits.LEVELS
+        return _Tally(int(counts.sum()), dict(zip(used, counts[used].tolist(), strict=True)) if listed else None)
+    values = np.asarray(column, np.float64)
+    finite = np.isfinite(values)
+    values = values if finite.all() else values[finite]
+    if not len(values):
+        return _Tally(0, {})
+    tally = _Tally(len(values), None, values.min(), values.max(), values.sum(), bool((values == values.round()).all()))
+    if len(np.unique(values[:_GLANCE])) <= limits.OUTCOMES:
+        distinct, counts = np.unique(values, return_counts=True)
+        if len(distinct) <= limits.OUTCOMES:
+            tally.counts = dict(zip(distinct, counts.tolist(), strict=True))
+    return tally
+
+
+def _combine(name: str, pieces: Pieces, tallies: list[_Tally]) -> Profile:
+    present = sum(tally.present for tally in tallies)
+    profile = Profile(name, present=present, missing=pieces.count - present)
+    counts: Counter[float] = Counter()
+    for tally in tallies:
+        counts.update(tally.counts or {})
+    complete = all(tally.counts is not None for tally in tallies)
+    listed = sorted(counts.items()) if complete and len(counts) <= limits.OUTCOMES else []
+    if (labels := pieces.levels[name]) is not None:
+        profile.text, profile.ordered = True, labels.ordered
+        profile.distinct = len(counts) if complete else len(labels.levels)
+        profile.counts = {labels.levels[int(code)]: count for code, count in listed}
+        profile.bars = [counts[code] for code in sorted(counts)[:BARS]] or [0]
+    elif present:
+        profile.low = float(min(tally.low for tally in tallies))
+        profile.high = float(max(tally.high for tally in tallies))
+        profile.mean = float(sum(tally.total for tally in tallies)) / present
+        profile.whole = all(tally.whole for tally in tallies)
+        profile.counts = {label_of(value): count for value, count in listed}
+        profile.distinct = len(listed) or None
+        if 0 < len(listed) <= BARS:
+            profile.bars = list(profile.counts.values())
+            profile.at_low, profile.at_high = profile.bars[0], profile.bars[-1]
+    return profile
+
+
+def _histograms(profiles: list[Profile], frame: Frame) -> list[tuple[list[int], int, int]]:
+    """For each column, the rows in each bar, at the lowest value and at the highest."""
+    results = []
+    for profile in profiles:
+        values = np.asarray(frame[profile.name], np.float64)
+        width = profile.high / BARS - profile.low / BARS
+        if profile.whole:
+            width = np.ceil(width + 1 / BARS)  # each bar covers as many whole numbers as the next
+        places = (values[np.isfinite(values)] - profile.low) / width
+        bars = np.bincount(places.clip(0, BARS - 1).astype(np.intp), minlength=BARS).tolist()
+        results.append((bars, int((values == profile.low).sum()), int((values == profile.high).sum())))
+    return results

@@ -1,0 +1,117 @@
+"""Draw an analysis: the model's form at the side, and the open tab."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment
+
+from ogive.app.templating import environment
+from ogive.app.workbench import comparison, display, export, predictions, results
+from ogive.app.workbench.controls import Problem
+from ogive.app.workbench.page import Download, Page
+from ogive.app.workbench.recipe import patch_for
+from ogive.app.workbench.study import VIEW, Study
+from ogive.errors import OgiveError
+
+if TYPE_CHECKING:
+    from ogive.model import Model
+
+TABS: dict[str, tuple[str, Callable[[Page], None]]] = {
+    "effects": ("Effects", results.effects),
+    "coefficients": ("Coefficients", results.coefficients),
+    "fit": ("Fit", results.fit),
+    "curves": ("Curves", results.curves),
+    "what-if": ("What if", predictions.what_if),
+    "cutoff": ("Cutoff", predictions.cutoff),
+    "tests": ("Tests", results.tests),
+    "gaps": ("Gaps", results.gaps),
+    "compare": ("Compare", comparison.compare),
+    "score": ("Score", predictions.score),
+    "take-away": ("Take away", lambda page: export.take_away(page, _seen_pages(page.study))),
+}
+
+
+@cache
+def _templates() -> Environment:
+    templates = environment("ogive.app.workbench")
+    templates.filters |= display.FILTERS
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def tabs_for(model: "Model | None") -> dict[str, str]:
+    """The labels of the tabs that have a meaning for the model."""
+    labels = {"data": "Data"} | {name: label for name, (label, _) in TABS.items()}
+    if model is not None and model.kind != "binary":
+        labels["cutoff"] = "Hits"
+    if model is not None and not model.outcomes:
+        del labels["cutoff"]
+    return labels
+
+
+def declare(study: Study, tab: str) -> Page:
+    page = Page(study, tab)
+    try:
+        TABS[tab][1](page)
+    except OgiveError as error:
+        page.complain(error, page.add("refused", "refused"))
+    return page
+
+
+def _seen_pages(study: Study) -> list[Page]:
+    seen = {"effects", *study.reading_form.all_chosen(f"{VIEW}seen")} - {"data", "take-away"}
+    return [declare(study, tab) for tab in tabs_for(study.model) if tab in seen]
+
+
+def find_download(study: Study, tab: str, name: str) -> Download | None:
+    return declare(study, tab).downloads.get(name) if tab in tabs_for(study.model) and tab in TABS else None
+
+
+class Screen:
+    """The parts of the page as HTML, by the id of their place."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.draft: dict[str, str] = {}  # what can be shown while `draw` waits for a fit
+
+    def draw(self) -> dict[str, str]:
+        study = self.study
+        try:
+            form = study.form
+        except OgiveError as error:
+            return {"model": "", "results": self._results("data", None, study.fitting_problem(error, fitting=False))}
+        parts = {"model": render("model.html", form=form)}
+        self.draft = dict(parts)
+        model, problem = None, None
+        if form.recipe:
+            try:
+                model = study.model
+            except OgiveError as error:
+                problem = study.fitting_problem(error, fitting=True)
+                parts = {"model": render("model.html", form=form)}
+        begun = form.recipe and (form.typed or form.all_chosen("predictors"))
+        tab = form.chosen(f"{VIEW}tab", "effects" if begun else "data")
+        tab = tab if tab in tabs_for(model) else "effects"
+        page = declare(study, tab) if model is not None and tab != "data" else None
+        if page:
+            page.fill()
+        return parts | {"results": self._results(tab, model, problem, page)}
+
+    def _results(self, tab: str, model: "Model | None", problem: Problem | None, page: Page | None = None) -> str:
+        study = self.study
+        return render(
+            "results.html",
+            tabs=tabs_for(model),
+            tab=tab,
+            model=model,
+            problem=problem,
+            page=page,
+            keeping=None if model is None else comparison.keeping(study),
+            dataset=vars(study).get("dataset"),
+            reading=study.reading_form,
+            explain=partial(study.problem, patch=partial(patch_for, outcome="")),
+        )
