@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from operator import add
 from pathlib import Path
@@ -84,14 +84,15 @@ class CsvBlocks(Parts):
         blocks: list[Block] = []
         encoding, start, lines, rest = self._encoding, 0, 0, b""
         with reading(self._stamp.name), open_bytes(self._stamp.path) as file:
-            while more := file.read(size):
+            while more := file.read(min(size, SAMPLE_BYTES)):
                 data = rest + more
                 end = self._last_row_end(data)
                 if start == 0 and _count(data, self._newline, end) <= self._dialect.skip:
                     end = 0
                 if end:
                     encoding = encoding or (None if data.isascii() else encoding_of(data[:end]))
-                    blocks.append(Block(start, end, lines))
+                    growing = blocks.pop() if blocks and blocks[-1].length < 0.9 * size else Block(start, 0, lines)
+                    blocks.append(replace(growing, length=growing.length + end))
                     start, lines = start + end, lines + _count(data, self._newline, end)
                 rest = data[end:]
         # The last rows stay with the block before, since totals are recognised by the rows above them.

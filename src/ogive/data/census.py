@@ -180,10 +180,9 @@ def _mark(census: Census, name: str, decimal: str | None) -> Verdict:
             return ","
     elif census.hints == {","} and not (census.rows("point?") and census.separator == ","):
         return ","
-    elif (
-        census.hints == {"."}
-        or ("," not in census.hints
-        and (census.units() in (["unit $"], ["unit £"]) or not (census.rows("comma?") or census.separator == ";")))
+    elif census.hints == {"."} or (
+        "," not in census.hints
+        and (census.units() in (["unit $"], ["unit £"]) or not (census.rows("comma?") or census.separator == ";"))
     ):
         return "."
     raise DataError(

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ogive.columns import Array, Column, Frame, Labels
+from ogive.data.convert import factorize
 from ogive.data.runners import Node, Runner
 from ogive.progress import track
 
@@ -36,7 +37,7 @@ def _codes(frame: Frame, name: str) -> Array:
 
 
 def _groups_in(name: str, frame: Frame) -> Array:
-    codes = np.unique(_codes(frame, name))
+    codes = factorize(_codes(frame, name))[0]
     return codes[codes >= 0]
 
 

@@ -56,7 +56,7 @@ class Findings:
         self.counts.update(other.counts)
         self.distinct += other.distinct
         if self.distinct and sum(map(len, self.distinct[1:])) > len(self.distinct[0]):
-            self.distinct = [np.unique(np.concatenate(self.distinct))]
+            self.distinct = [factorize(np.concatenate(self.distinct))[0]]
         self.declared += [each for each in other.declared if all(each.levels != old.levels for old in self.declared)]
         self.single |= other.single
 
@@ -174,7 +174,7 @@ def coding_of(
         return Coding(*levels_of(counts, declared, name, role, options, from_file, notes))
     if role not in ("label", "id"):
         return None
-    distinct = np.unique(np.concatenate(found.distinct)) if found.distinct else np.empty(0)
+    distinct = factorize(np.concatenate(found.distinct))[0] if found.distinct else np.empty(0)
     levels = NumberLevels(distinct)
     return Coding(Labels(np.empty(0, np.int32), levels if role == "id" else list(levels)), distinct)
 
