@@ -6,7 +6,7 @@ A `Table` holds raw values. `layout` turns them into a `Grid` of text, which eac
 from ogive.tables.frames import FRAME_FORMATS, write_frames
 from ogive.tables.side_by_side import SideBySide
 from ogive.tables.summary import Summary
-from ogive.tables.table import Table
+from ogive.tables.table import TABLE_FORMATS, Table
 from ogive.tables.text import for_terminal
 from ogive.tables.web import STYLE, escape_html, escape_markdown
 from ogive.tables.words import printable
@@ -14,6 +14,7 @@ from ogive.tables.words import printable
 __all__ = [
     "FRAME_FORMATS",
     "STYLE",
+    "TABLE_FORMATS",
     "SideBySide",
     "Summary",
     "Table",

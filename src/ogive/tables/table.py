@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import polars as pl
     from docx.document import Document
 
+TABLE_FORMATS = (*FRAME_FORMATS, "md", "tex", "html", "docx")
+
 _SHOWN_IN_FULL = 200
 _SHOWN_IN_FULL_BY_ROW = 30  # a table with a line for each row of data is for a program to read
 _HEAD, _TAIL = 10, 5
@@ -128,7 +130,7 @@ class Table:
             digits: The decimals of a number of everyday size. Small numbers get more, and large ones fewer.
             stars: Whether to mark p < 0.1, 0.05 and 0.01 with one, two and three stars.
         """
-        kind = format_of(path, (*FRAME_FORMATS, "md", "tex", "html", "docx"))
+        kind = format_of(path, TABLE_FORMATS)
         style = Style(digits, stars)
         if kind in FRAME_FORMATS:
             self._save_data(path, title, style)
