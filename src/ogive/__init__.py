@@ -1,0 +1,106 @@
+"""Logit, probit and their relatives, with effects in percentage points and their standard errors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ogive.errors import (
+    ConvergenceError,
+    DataError,
+    FormulaError,
+    ModelFileError,
+    OgiveError,
+    OptionError,
+    SeparationError,
+    unknown,
+)
+
+if TYPE_CHECKING:
+    from ogive.api import (
+        MODELS,
+        Options,
+        clogit,
+        cloglog,
+        fit,
+        from_coefficients,
+        heckman,
+        load,
+        logit,
+        lpm,
+        mlogit,
+        mprobit,
+        negbin,
+        nested_logit,
+        ologit,
+        oprobit,
+        poisson,
+        probit,
+        tobit,
+    )
+    from ogive.bare import evaluate, lr_test, split
+    from ogive.comparison import Comparison, compare
+    from ogive.data import read
+    from ogive.examples import example
+    from ogive.model import Model
+    from ogive.tables import Table
+
+__version__ = "0.1.0"
+__all__ = [
+    "MODELS",
+    "Comparison",
+    "ConvergenceError",
+    "DataError",
+    "FormulaError",
+    "Model",
+    "ModelFileError",
+    "OgiveError",
+    "OptionError",
+    "Options",
+    "SeparationError",
+    "Table",
+    "clogit",
+    "cloglog",
+    "compare",
+    "evaluate",
+    "example",
+    "fit",
+    "from_coefficients",
+    "heckman",
+    "load",
+    "logit",
+    "lpm",
+    "lr_test",
+    "mlogit",
+    "mprobit",
+    "negbin",
+    "nested_logit",
+    "ologit",
+    "oprobit",
+    "poisson",
+    "probit",
+    "read",
+    "split",
+    "tobit",
+]
+_HOMES = {
+    "compare": "comparison",
+    "Comparison": "comparison",
+    "evaluate": "bare",
+    "lr_test": "bare",
+    "split": "bare",
+    "read": "data",
+    "example": "examples",
+    "Model": "model",
+    "Table": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Modules are imported on first use, so that a command loads only what it needs."""
+    if name not in __all__:
+        raise AttributeError(unknown("name in ogive called", name, __all__))
+    value = globals()[name] = getattr(import_module(f"ogive.{_HOMES.get(name, 'api')}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -28,6 +28,14 @@ class Extra:
     neutral: float | None = None
     equation: str | None = None
 
+    @property
+    def link(self) -> Range:
+        return "any" if self.free else self.range
+
+    def estimated(self, value: Value) -> Value:
+        """A value on the scale on which it is estimated."""
+        return np.log(value) if self.link == "positive" else np.arctanh(value) if self.link == "correlation" else value
+
 
 @dataclass(frozen=True)
 class Quantity:

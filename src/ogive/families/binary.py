@@ -26,6 +26,10 @@ class Binary(Family):
     def probability(self, index: Jet) -> Jet:
         return self.distribution.probability(index)
 
+    def log_density_derivatives(self, index: Array) -> tuple[Value, Value]:
+        """The first two derivatives of log F′."""
+        return self.distribution.density_slope(index), self.distribution.density_bend(index)
+
     def start(self, tally: Tally) -> tuple[Array, Array]:
         return np.array([self.link(tally.counts[1] / sum(tally.counts))]), np.empty(0)
 
@@ -91,6 +95,10 @@ class Cloglog(Binary):
         hazard = np.exp(np.minimum(index.value, LARGEST_EXPONENT))
         density = hazard * np.exp(-hazard)
         return index.chain(-np.expm1(-hazard), density, density * (1 - hazard))
+
+    def log_density_derivatives(self, index: Array) -> tuple[Value, Value]:
+        hazard = np.exp(np.minimum(index, LARGEST_EXPONENT / 4))
+        return 1 - hazard, -hazard
 
     def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
         event = response > 0

@@ -39,7 +39,7 @@ class Heckman(Family):
 
     @property
     def extras(self) -> tuple[Extra, ...]:
-        return Extra("sigma", "positive"), Extra("rho", "correlation")
+        return Extra("sigma", "positive"), Extra("rho", "correlation", neutral=0.0)
 
     def start(self, tally: Tally) -> tuple[Array, Array]:
         selected = NORMAL.quantile(tally.counts[1] / sum(tally.counts))

@@ -30,6 +30,10 @@ class Symmetric:
         """f′ / f."""
         raise NotImplementedError
 
+    def density_bend(self, x: Value) -> Value:
+        """The second derivative of log f."""
+        raise NotImplementedError
+
     def quantile(self, p: float) -> float:
         raise NotImplementedError
 
@@ -85,6 +89,9 @@ class Logistic(Symmetric):
     def density_slope(self, x: Value) -> Array:
         return np.tanh(-0.5 * x)
 
+    def density_bend(self, x: Value) -> Value:
+        return -2 * np.exp(self.log_density(x))
+
     def quantile(self, p: float) -> float:
         return math.log(p / (1 - p))
 
@@ -112,6 +119,9 @@ class Normal(Symmetric):
 
     def density_slope(self, x: Value) -> Array:
         return -x
+
+    def density_bend(self, x: Value) -> Value:
+        return -1.0
 
     def quantile(self, p: float) -> float:
         from statistics import NormalDist

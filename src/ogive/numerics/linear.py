@@ -61,7 +61,5 @@ def unexplained(gram: Array, tolerance: float) -> Array:
 
 
 def null_space(restrictions: Array) -> Array:
-    """Orthonormal columns that span the solutions of R x = 0."""
-    lengths = np.linalg.norm(restrictions, axis=1, keepdims=True)
-    _, sizes, directions = np.linalg.svd(restrictions / np.where(lengths > 0, lengths, 1.0))
-    return directions[int((sizes > 1e-13).sum()) :].T
+    """Orthonormal columns that span the solutions of R x = 0, where the rows of R are independent."""
+    return np.linalg.qr(restrictions.T, mode="complete")[0][:, len(restrictions) :]

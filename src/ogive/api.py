@@ -1,0 +1,287 @@
+"""Fitting and loading models. Each model has its own function, for its options' types and documentation."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack
+
+from ogive import families
+from ogive.data import open_data
+from ogive.files import PathLike
+from ogive.fitting.estimate import estimate
+from ogive.fitting.intake import take_in
+from ogive.fitting.request import READING_OPTIONS, parse_request
+from ogive.model import Model, calculation
+
+MODELS = tuple(families.MODELS)
+UNSET: Any = ...
+
+
+class Options(TypedDict, total=False):
+    """The options of every model.
+
+    Attributes:
+        where: Which rows to use, such as `"income > 0"`.
+        weights: A column of sampling weights. Standard errors are then robust.
+        frequency: A column that says how many observations each row stands for.
+        cluster: One or two columns within whose groups errors may be correlated.
+        vcov: The kind of standard error. `"robust"` is `"HC1"`.
+        start: `"zero"` climbs from zero by plain Newton steps, as textbooks do.
+        sheet: A workbook's sheet.
+        decimal: A text file's decimal mark, if the file leaves it in doubt.
+        na: The spellings of a missing value.
+        labels: Whether to merge labels that differ only in letter case or outer spaces.
+        client: A Dask client, or its scheduler's address, to read the files on its workers.
+    """
+
+    where: str | None
+    weights: str | None
+    frequency: str | None
+    cluster: str | Sequence[str] | None
+    vcov: Literal["classical", "robust", "HC0", "HC1", "HC2", "HC3"] | None
+    start: Literal["zero"] | None
+    sheet: str | int | None
+    decimal: Literal[".", ","] | None
+    na: str | Sequence[str] | None
+    labels: Literal["merge", "keep"] | None
+    client: Any
+
+
+@calculation
+def fit(formula: str, data: Any, *, model: str = "logit", **options: Any) -> Model:
+    """Fit any model by name.
+
+    Args:
+        formula: Such as `"approved ~ credit_score + log(income)"`.
+        data: A pandas, Polars, Arrow or Dask table, a dict of columns, or the path of a file or files.
+        model: One of `og.MODELS`.
+        **options: Those in `Options`, and those of the model's own function.
+    """
+    source = open_data(data, **{name: options.get(name) for name in READING_OPTIONS})
+    request = parse_request(formula, model, options, source.names)
+    origin = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    return Model(estimate(request, *take_in(request, source), origin))
+
+
+def load(path: PathLike) -> Model:
+    """Open a file that `Model.save` wrote. Nothing in it is run as code."""
+    from ogive import model_file
+
+    return Model(*model_file.read(path))
+
+
+@calculation
+def from_coefficients(formula: str, coefficients: Mapping[str, Any], model: str = "logit", **options: Any) -> Model:
+    """A model from a printed table, or from values that you choose. It predicts and simulates, without standard errors.
+
+    Args:
+        formula: The model's formula.
+        coefficients: A value for each term, named as in `coefficients()`. With several equations, a dict for each.
+        model: One of `og.MODELS`.
+        **options: The model's own options, such as `base`.
+    """
+    from ogive.postfit import given
+
+    return Model(given.from_coefficients(formula, coefficients, model, options))
+
+
+def lpm(formula: str, data: Any, *, event: Any = None, **options: Unpack[Options]) -> Model:
+    """The linear probability model: least squares on a yes/no outcome, with robust (HC1) errors by default.
+
+    The formula may add fixed effects and instruments: `y ~ x | firm + year | endogenous ~ z`.
+
+    Args:
+        event: The value whose probability is modelled, unless the outcome is 0/1, true/false or yes/no.
+    """
+    return fit(formula, data, model="lpm", event=event, **options)
+
+
+def logit(
+    formula: str, data: Any, *, event: Any = None, penalty: Literal["firth"] | None = None, **options: Unpack[Options]
+) -> Model:
+    """A yes/no outcome with P = 1 / (1 + exp(−xβ)).
+
+    Args:
+        event: The value whose probability is modelled, unless the outcome is 0/1, true/false or yes/no.
+        penalty: Firth's penalty, which gives finite estimates under separation and less bias with few events.
+    """
+    return fit(formula, data, model="logit", event=event, penalty=penalty, **options)
+
+
+def probit(
+    formula: str, data: Any, *, event: Any = None, penalty: Literal["firth"] | None = None, **options: Unpack[Options]
+) -> Model:
+    """A yes/no outcome with P = Φ(xβ).
+
+    Args:
+        event: The value whose probability is modelled, unless the outcome is 0/1, true/false or yes/no.
+        penalty: Firth's penalty, which gives finite estimates under separation and less bias with few events.
+    """
+    return fit(formula, data, model="probit", event=event, penalty=penalty, **options)
+
+
+def cloglog(
+    formula: str, data: Any, *, event: Any = None, penalty: Literal["firth"] | None = None, **options: Unpack[Options]
+) -> Model:
+    """A yes/no outcome with P = 1 − exp(−exp(xβ)), as from a hazard over a period.
+
+    Args:
+        event: The value whose probability is modelled, unless the outcome is 0/1, true/false or yes/no.
+        penalty: Firth's penalty, which gives finite estimates under separation and less bias with few events.
+    """
+    return fit(formula, data, model="cloglog", event=event, penalty=penalty, **options)
+
+
+def mlogit(formula: str, data: Any, *, base: Any = None, **options: Unpack[Options]) -> Model:
+    """Multinomial logit: an outcome with several values in no order.
+
+    Args:
+        base: The outcome that the others are compared with. The default is the commonest.
+    """
+    return fit(formula, data, model="mlogit", base=base, **options)
+
+
+def ologit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **options: Unpack[Options]) -> Model:
+    """Ordered logit: a rating, with P(y ≤ j) = Λ(cutⱼ − xβ).
+
+    Args:
+        order: The outcomes from lowest to highest. Text needs it, unless it is an ordered categorical or an Enum.
+    """
+    return fit(formula, data, model="ologit", order=order, **options)
+
+
+def oprobit(formula: str, data: Any, *, order: Sequence[Any] | None = None, **options: Unpack[Options]) -> Model:
+    """Ordered probit: a rating, with P(y ≤ j) = Φ(cutⱼ − xβ).
+
+    Args:
+        order: The outcomes from lowest to highest. Text needs it, unless it is an ordered categorical or an Enum.
+    """
+    return fit(formula, data, model="oprobit", order=order, **options)
+
+
+def clogit(
+    formula: str,
+    data: Any,
+    *,
+    case: str | None = None,
+    alternative: str | None = None,
+    base: Any = None,
+    **options: Unpack[Options],
+) -> Model:
+    """McFadden's conditional logit: `chosen ~ varies_by_alternative | varies_by_case`.
+
+    Args:
+        case: In long data, the column that says who chooses. Without it there is one row for each chooser.
+        alternative: In long data, the column that says what each row offers.
+        base: The alternative without a constant. The default is the commonest choice.
+    """
+    return fit(formula, data, model="clogit", case=case, alternative=alternative, base=base, **options)
+
+
+def nested_logit(
+    formula: str,
+    data: Any,
+    *,
+    nests: Mapping[str, Sequence[Any]] | None = None,
+    case: str | None = None,
+    alternative: str | None = None,
+    base: Any = None,
+    **options: Unpack[Options],
+) -> Model:
+    """A choice among alternatives that come in nests of close substitutes. The formula is as in `clogit`.
+
+    Args:
+        nests: Each nest's alternatives, such as `{"public": ["train", "bus"], "private": ["car"]}`.
+        case: In long data, the column that says who chooses. Without it there is one row for each chooser.
+        alternative: In long data, the column that says what each row offers.
+        base: The alternative without a constant. The default is the commonest choice.
+    """
+    return fit(
+        formula, data, model="nested_logit", nests=nests, case=case, alternative=alternative, base=base, **options
+    )
+
+
+def mprobit(
+    formula: str,
+    data: Any,
+    *,
+    case: str | None = None,
+    alternative: str | None = None,
+    base: Any = None,
+    errors: Literal["free", "independent"] | None = None,
+    draws: int | None = None,
+    **options: Unpack[Options],
+) -> Model:
+    """Multinomial probit: a choice with correlated normal errors. The formula is as in `clogit`.
+
+    Args:
+        case: In long data, the column that says who chooses. Without it there is one row for each chooser.
+        alternative: In long data, the column that says what each row offers.
+        base: The alternative without a constant. The default is the commonest choice.
+        errors: Whether to estimate their covariance. The default does so if some variable varies by alternative.
+        draws: The quasi-random draws that simulate probabilities beyond four alternatives.
+    """
+    return fit(
+        formula,
+        data,
+        model="mprobit",
+        case=case,
+        alternative=alternative,
+        base=base,
+        errors=errors,
+        draws=draws,
+        **options,
+    )
+
+
+def poisson(
+    formula: str, data: Any, *, offset: str | None = None, exposure: str | None = None, **options: Unpack[Options]
+) -> Model:
+    """A count, or any outcome that cannot be negative, with mean exp(xβ).
+
+    Args:
+        offset: A column that is added to the index.
+        exposure: A column, such as time at risk, that multiplies the expected count.
+    """
+    return fit(formula, data, model="poisson", offset=offset, exposure=exposure, **options)
+
+
+def negbin(
+    formula: str, data: Any, *, offset: str | None = None, exposure: str | None = None, **options: Unpack[Options]
+) -> Model:
+    """A count with mean μ = exp(xβ) and variance μ + αμ².
+
+    Args:
+        offset: A column that is added to the index.
+        exposure: A column, such as time at risk, that multiplies the expected count.
+    """
+    return fit(formula, data, model="negbin", offset=offset, exposure=exposure, **options)
+
+
+def tobit(
+    formula: str, data: Any, *, left: float | None = UNSET, right: float | None = None, **options: Unpack[Options]
+) -> Model:
+    """A normal outcome that is recorded as the limit whenever it passes one.
+
+    Args:
+        left: The lower limit, or None. The default is 0, and refuses an outcome that goes below it.
+        right: The upper limit, if there is one.
+    """
+    limits = {"right": right} | ({} if left is UNSET else {"left": left})
+    return fit(formula, data, model="tobit", **limits, **options)
+
+
+def heckman(
+    formula: str,
+    data: Any,
+    *,
+    selection: str | None = None,
+    method: Literal["ml", "twostep"] | None = None,
+    **options: Unpack[Options],
+) -> Model:
+    """An outcome that is seen only in selected rows, which may differ in ways that the predictors miss.
+
+    Args:
+        selection: A formula for being selected, best with a variable that the outcome equation lacks.
+        method: Maximum likelihood, the default, or two steps.
+    """
+    return fit(formula, data, model="heckman", selection=selection, method=method, **options)

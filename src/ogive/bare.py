@@ -1,0 +1,154 @@
+"""Calls that need no model: measures from bare numbers, and splitting data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.data import open_data
+from ogive.data.frames import package_of
+from ogive.design.category import Category
+from ogive.errors import DataError, OptionError
+from ogive.fitting.groups import find_groups
+from ogive.fitting.outcome import TRUTH
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block, Selection
+from ogive.model import Model, calculation
+from ogive.postfit.checks import evaluation_table
+from ogive.postfit.evaluation import checked_costs, choose_cutoff, measures
+from ogive.postfit.hypotheses import Test
+from ogive.postfit.own_rows import rows_mark
+from ogive.postfit.resampling import random_from
+from ogive.postfit.scoring import Scored, bernoulli_loglik
+from ogive.tables import Table
+
+
+@calculation
+def evaluate(
+    observed: Any,
+    probability: Any,
+    frequency: Any = None,
+    cutoff: float | None = None,
+    *,
+    costs: Mapping[str, float] | None = None,
+) -> Table:
+    """As `Model.evaluate`, from outcomes (0/1, true/false or yes/no) and their predicted probabilities.
+
+    `frequency` says how many observations each entry stands for.
+    """
+    columns = {"observed": observed, "probability": probability} | (
+        {} if frequency is None else {"frequency": frequency}
+    )
+    roles: dict[str, Any] = dict.fromkeys(columns, "number") | {"observed": "outcome"}
+    blocks = Sample.of(
+        open_data(columns).select(roles),
+        roles,
+        Selection(tuple(roles), frequency=None if frequency is None else "frequency"),
+    )
+    prices = checked_costs(costs)
+    found, rows = measures(blocks.through(_scored), 2, None, choose_cutoff(cutoff, prices), prices)
+    columns = {"nobs": found["nobs"], "dropped": [blocks.pieces.count - rows], "in_sample": [None]} | found
+    return evaluation_table(columns, "Predictions against outcomes", [])
+
+
+def _scored(block: Block) -> Scored:
+    y, p = (
+        Category(("0", "1"), aliases=TRUTH).encode(block.frame["observed"]),
+        np.asarray(block.frame["probability"], float),
+    )
+    if y.min() < 0:
+        raise DataError("observed must be 0/1, true/false or yes/no.", "observed")
+    if p.min() < 0 or p.max() > 1:
+        raise DataError("Every probability must lie between 0 and 1. Divide percentages by 100.", "probability")
+    return Scored(block, y, p[None], bernoulli_loglik(y, p))
+
+
+@calculation
+def lr_test(full: float | Model, restricted: float | Model, df: int | None = None, null: float | None = None) -> Table:
+    """The likelihood-ratio test, from two log-likelihoods and the number of restrictions, or from two nested models.
+
+    With `null`, the log-likelihood of a constant alone, it adds the full model's McFadden R².
+    """
+    if isinstance(full, Model) and isinstance(restricted, Model):
+        full, restricted, df = _from_models(full, restricted, df)
+    numbers = [full, restricted, *([] if null is None else [null])]
+    if not all(isinstance(each, int | float | np.number) and math.isfinite(each) for each in numbers) or null == 0:
+        raise OptionError("Give the log-likelihoods as numbers, such as lr_test(-512.4, -519.8, 2).")
+    if not isinstance(df, int | np.integer) or df < 1:
+        raise OptionError("df must be the number of restrictions, 1 or more.", "df")
+    statistic = 2 * (full - restricted)  # type: ignore[operator]
+    if statistic < -1e-6:
+        raise OptionError(
+            "The restricted log-likelihood is above the full one: put the full model first, and use the same rows."
+        )
+    columns = {
+        name: [value]
+        for name, value in Test.chi_squared("", "lr", statistic, int(df))._asdict().items()
+        if name != "tested"
+    }
+    return Table(columns | ({} if null is None else {"mcfadden_r2": [1 - full / null]}), "Likelihood-ratio test")  # type: ignore[operator]
+
+
+def _from_models(full: Model, restricted: Model, df: int | None) -> tuple[Any, Any, int]:
+    if len({rows_mark(full._fit), rows_mark(restricted._fit)} - {None}) > 1 or full.nobs != restricted.nobs:
+        raise DataError(
+            "The models were fitted to different rows, so their likelihoods do not compare: use full.test()."
+        )
+    if any(model.loglik is None or {"weights", "penalty"} & model.options.keys() for model in (full, restricted)):
+        raise OptionError("With weights, a penalty or two steps, separate fits do not compare: use full.test().")
+    return full.loglik, restricted.loglik, full._fit.layout.size - restricted._fit.layout.size if df is None else df
+
+
+@calculation
+def split(
+    data: Any,
+    test: float = 0.25,
+    *,
+    stratify: str | Sequence[str] | None = None,
+    group: str | None = None,
+    seed: int = 0,
+) -> tuple[Any, Any]:
+    """Split rows at random into a part to train on and a part to test on.
+
+    A pandas frame gives two pandas frames, and anything else two Polars frames. Rows keep their order.
+
+    Args:
+        data: A frame or a file.
+        test: The share of the rows to hold out.
+        stratify: Columns, such as the outcome, whose groups each give that share.
+        group: A column, such as a customer or a case, whose rows stay together.
+        seed: The same seed gives the same split.
+    """
+    import polars as pl
+
+    if not isinstance(test, int | float) or not 0 < test < 1:
+        raise OptionError(f"test must be a share between 0 and 1, not {test!r}.", "test")
+    source = open_data(data)
+    strata = [] if stratify is None else [stratify] if isinstance(stratify, str) else list(stratify)
+    roles: dict[str, Any] = dict.fromkeys([*strata, *([group] if group else [])], "id")
+    sample = Sample.of(source.select(roles), roles, Selection(()))
+    sample.require_memory("Splitting")
+    if sample.pieces.count < 2:
+        raise DataError("The data needs two rows or more to be split.")
+
+    def codes(names: list[str]) -> Array:
+        grouping = find_groups(sample, names, count_only=True, only_used=True)
+        return sample.gathered(lambda block: grouping.codes(block.frame))
+
+    units = codes([group]) if group else np.arange(sample.pieces.count)
+    layers = np.zeros(units.max() + 1, np.intp)
+    if strata:
+        np.maximum.at(layers, units, codes(strata))
+    order = random_from(seed).permutation(len(layers))
+    order = order[np.argsort(layers[order], kind="stable")]
+    # Every so many units in this order are held out, so each stratum gives its share to within one.
+    held = np.zeros(len(layers), bool)
+    held[order] = np.diff(np.floor(np.arange(len(order) + 1) * test + 0.5)) > 0
+    if held.all() or not held.any():
+        raise DataError(f"There are too few {'groups' if group else 'rows'} to hold out a share of {test:g}.", "test")
+    if package_of(data) == "pandas":
+        return data[~held[units]].copy(), data[held[units]].copy()
+    frame = pl.concat(source.originals(source.names), how="vertical_relaxed")
+    return frame.filter(~held[units]), frame.filter(held[units])

@@ -1,0 +1,146 @@
+"""Several models side by side."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from ogive.errors import OptionError, listing, unknown
+from ogive.model import Model, calculation
+from ogive.postfit.own_rows import rows_mark
+from ogive.postfit.summary import average_effects
+from ogive.tables import SideBySide, Table
+
+if TYPE_CHECKING:
+    from ogive.charts import Chart
+
+SHOWS = ("effects", "coefficients", "odds_ratios", "rate_ratios")
+LOGIT_SCALE = {"logit": 1.0, "probit": 1.6, "lpm": 4.0}
+"""The rules of thumb: what each model's slopes are multiplied by to come near a logit's."""
+FOOTER = ("nobs", "loglik", "mcfadden_r2", "r2")
+
+
+class Comparison(SideBySide):
+    """A table of several models, which can also draw them in one chart."""
+
+    models: dict[str, Model]
+
+    def plot(self, kind: str = "effects", variable: str | None = None, **options: Any) -> "Chart":
+        """As `Model.plot`, with the models overlaid."""
+        from ogive.charts import plot
+
+        return plot(self.models, kind, variable, **options)
+
+
+@calculation
+def compare(
+    *models: Model,
+    show: Literal["effects", "coefficients", "odds_ratios", "rate_ratios"] | None = None,
+    names: Sequence[str] | None = None,
+    keep: str | Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    rescale: Literal["logit", "probit"] | None = None,
+) -> Comparison:
+    """Put models side by side, with standard errors beneath, ready to save for a paper.
+
+    Args:
+        *models: The models.
+        show: What to compare. The default is average effects, which are comparable between links.
+        names: The column heads. The default is each model's name.
+        keep: The variables or terms to show.
+        labels: Words to show in place of variables or terms.
+        rescale: Show coefficients, and their ratios to this model's beside the rules of thumb.
+    """
+    if not models or not all(isinstance(model, Model) for model in models):
+        raise OptionError("Give the models one after another, as in og.compare(first, second).")
+    shown = show or ("coefficients" if rescale else "effects")
+    if shown not in SHOWS:
+        raise OptionError(unknown("table to show called", shown, SHOWS), "show")
+    shown = "coefficients" if rescale else shown
+    named = dict(zip(_names(models, names), models, strict=True))
+    tables = {
+        name: average_effects(model._fit) if shown == "effects" else getattr(model, shown)()
+        for name, model in named.items()
+    }
+    keys = ["variable", "contrast", "alternative", "outcome"] if shown == "effects" else ["equation", "term"]
+    first = next(iter(tables.values()))
+    titles = {table.title for table in tables.values()}
+    title = (
+        first.title
+        if len(titles) == 1
+        else "Average effects"
+        if shown == "effects"
+        else shown.replace("_", " ").capitalize()
+    )
+    points = all(table.points for table in tables.values())
+    tables = _chosen(named, tables, "variable" if shown == "effects" else "term", keep, labels or {})
+    figures = [model.statistics().rows()[0] for model in models]
+    footer = {
+        name: [None if name == "loglik" and "r2" in each else each.get(name) for each in figures] for name in FOOTER
+    }
+    notes = [*_row_notes(named), *_error_notes(named)]
+    if keep is not None:
+        notes.append("The models hold further terms that are not shown.")
+    table = Comparison(tables, keys, footer, title, notes, points)
+    if rescale:
+        ratios, note = _ratios(named, table, rescale)
+        table = Comparison(tables, keys, footer, title, [note, *notes], points, ratios)
+    table.models = named
+    return table
+
+
+def _names(models: Sequence[Model], names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        own = [model.name for model in models]
+        return [name if own.count(name) == 1 else f"{name} ({i})" for i, name in enumerate(own, 1)]
+    given = [] if isinstance(names, str) else [str(name) for name in names]
+    if len(set(given)) != len(models) or len(given) != len(models):
+        raise OptionError(f"names must be a list of {len(models)} different names, one for each model.", "names")
+    return given
+
+
+def _chosen(
+    models: Mapping[str, Model], tables: Mapping[str, Table], key: str, keep: Any, labels: Mapping[str, str]
+) -> dict[str, Table]:
+    holds: dict[str, set[str]] = {}
+    for name, table in tables.items():
+        variables = {row.term: row.variables or () for row in models[name]._fit.parameters.rows}
+        holds |= {value: {value, *variables.get(value, ())} for value in table[key]}
+    known = set().union(*holds.values())
+    wanted = known if keep is None else {keep} if isinstance(keep, str) else set(keep)
+    for name in sorted(wanted - known):
+        raise OptionError(unknown("variable or term", name, sorted(known)), "keep")
+    chosen = {}
+    for name, table in tables.items():
+        rows = [row | {key: labels.get(row[key], row[key])} for row in table.rows() if holds[row[key]] & wanted]
+        chosen[name] = Table({column: [row[column] for row in rows] for column in table.columns})
+    return chosen
+
+
+def _row_notes(models: Mapping[str, Model]) -> list[str]:
+    fitted = {name: model for name, model in models.items() if model.nobs is not None}
+    marks = {rows_mark(model._fit) for model in fitted.values()}
+    if len({model.nobs for model in fitted.values()}) > 1 or len(marks - {None}) > 1:
+        counts = ", ".join(f"{name} {model.nobs:,}" for name, model in fitted.items())
+        return [f"The models were fitted to different rows ({counts}), which may explain some of the differences."]
+    return []
+
+
+def _error_notes(models: Mapping[str, Model]) -> list[str]:
+    kinds: dict[str, list[str]] = {}
+    for name, model in models.items():
+        kinds.setdefault(model._fit.errors.words, []).append(name)
+    if len(kinds) == 1:
+        return [f"Standard errors are {next(iter(kinds))}."]
+    return ["Standard errors: " + "; ".join(f"{words} for {', '.join(names)}" for words, names in kinds.items()) + "."]
+
+
+def _ratios(models: Mapping[str, Model], table: Table, reference: str) -> tuple[dict[str, Any], str]:
+    first = {model.name: name for name, model in reversed(models.items()) if model.name in LOGIT_SCALE}
+    if reference not in first or len(first) < 2:
+        raise OptionError(f"rescale must name one of the models, beside another of {listing(LOGIT_SCALE)}.", "rescale")
+    pairs = [pair for pair in (("logit", "probit"), ("lpm", "logit"), ("lpm", "probit")) if set(pair) <= first.keys()]
+    slopes = np.where(np.array(table["term"]) == "Intercept", np.nan, 1.0)
+    ratios = {f"{first[a]} / {first[b]}": slopes * table[first[a]] / table[first[b]] for a, b in pairs}
+    rules = ", ".join(f"{a} / {b} ≈ {LOGIT_SCALE[b] / LOGIT_SCALE[a]:g}" for a, b in pairs)
+    return ratios, f"The rules of thumb for slopes are {rules}."

@@ -1,0 +1,1 @@
+"""From terms and rows to linear indexes: coding, saved state, and the products of the design matrix."""

@@ -1,0 +1,124 @@
+"""The levels of a category: counting them, and finding them again in other data."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ogive.columns import Array, Column, Labels, label_of, missing
+
+LevelCounts: TypeAlias = Array | dict[float, float]
+"""How much of each level a block has: by code for labels, by value for numbers."""
+
+_SMALL = 1 << 16
+_SHORTEST_WORD = 3
+
+
+def folded(label: str) -> str:
+    return label.strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Category:
+    """`aliases` are further spellings, in lower case. An `exact` category, such as an id, allows no other.
+
+    A printed table of coefficients does not name the base. With `open_base`, a column's one unknown label is taken for it.
+    """
+
+    levels: Sequence[str]
+    base: int = 0
+    aliases: Mapping[str, int] = field(default_factory=dict)
+    exact: bool = False
+    open_base: bool = False
+    _last: list[Any] = field(default_factory=lambda: [(None, None)], init=False, repr=False)
+
+    def encode(self, column: Column) -> Array:
+        """Each row's position among the levels, or −1."""
+        codes = self._known(column)
+        if self.open_base and (unknown := (codes < 0) & ~missing(column)).any():
+            values = (column.codes if isinstance(column, Labels) else column)[unknown]
+            codes[unknown] = self.base if (values == values[0]).all() else -1
+        return codes
+
+    def _known(self, column: Column) -> Array:
+        if isinstance(column, Labels):
+            if column.levels is self.levels or column.levels == self.levels:
+                return column.codes.astype(np.intp)
+            levels, table = self._last[0]
+            if levels is not column.levels:
+                table = np.array([*map(self.position, column.levels), -1], np.intp)
+                self._last[0] = (column.levels, table)
+            return table[column.codes]
+        values, positions = self._numbers
+        if (whole := _small_whole_numbers(column)) is not None:
+            table = np.full(whole.max(initial=0) + 1, -1, np.intp)
+            fits = (values >= 0) & (values < len(table)) & (values == np.floor(values))
+            table[values[fits].astype(np.intp)] = positions[fits]
+            return table[whole]
+        nearest = np.minimum(np.searchsorted(values, column), len(values) - 1)
+        return np.where(values[nearest] == column, positions[nearest], -1)
+
+    def position(self, label: str) -> int:
+        found = self._positions.get(label, -1)
+        return (
+            found
+            if found >= 0 or self.exact
+            else self._loose.get(folded(label), self._positions.get(label.strip(), -1))
+        )
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label: i for i, label in enumerate(self.levels)}
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        """Words match in any letter case. Short codes, and words that two levels share, do not."""
+        loose: dict[str, int] = {}
+        for i, label in enumerate(map(folded, self.levels)):
+            loose[label] = -1 if label in loose else i
+        return {label: i for label, i in loose.items() if len(label) >= _SHORTEST_WORD} | dict(self.aliases)
+
+    @cached_property
+    def _numbers(self) -> tuple[Array, Array]:
+        known = {np.inf: -1}
+        for label, i in (*self.aliases.items(), *self._positions.items()):
+            with suppress(ValueError):
+                if np.isfinite(number := float(label)):
+                    known[number] = i
+        values = sorted(known)
+        return np.array(values), np.array([known[value] for value in values], np.intp)
+
+
+def count_levels(column: Column, weight: Array | None, most: int) -> LevelCounts:
+    """Numbers are listed only up to one more than `most`, which is enough to refuse them."""
+    if isinstance(column, Labels):
+        return np.bincount(column.codes + np.intp(1), weight, len(column.levels) + 1)[1:]
+    if (whole := _small_whole_numbers(column)) is not None:
+        counts = np.bincount(whole, weight)
+        values = np.flatnonzero(counts)
+        counts = counts[values]
+    else:
+        values, positions = np.unique(column, return_inverse=True)
+        counts = np.bincount(positions, weight)
+        counts, values = counts[np.isfinite(values)], values[np.isfinite(values)]
+    return dict(zip(values[: most + 1].tolist(), counts[: most + 1].tolist(), strict=True))
+
+
+def levels_found(counts: LevelCounts, labels: Labels | None, most: int) -> tuple[tuple[str, ...], Array]:
+    """The levels that occur, in order, named up to one more than `most`, and the count of every one."""
+    if isinstance(counts, dict):
+        values = sorted(counts)
+        return tuple(map(label_of, values[: most + 1])), np.array([counts[value] for value in values], float)
+    assert labels is not None
+    present = np.flatnonzero(counts)
+    return tuple(labels.levels[i] for i in present[: most + 1].tolist()), counts[present].astype(float)
+
+
+def _small_whole_numbers(column: Array) -> Array | None:
+    if not len(column) or not (column.min() >= 0 and column.max() < _SMALL):
+        return None
+    whole = column.astype(np.intp, copy=False)
+    return whole if column.dtype.kind != "f" or (whole == column).all() else None

@@ -1,0 +1,164 @@
+"""A block's linear indexes as a map from the parameters, and the chain rule back through that map."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.design.matrix import ONE, Matrix, Strip
+from ogive.numerics.jet import Value
+
+
+class Slot(NamedTuple):
+    """`matrix` times the parameters `at` is added to one input of the family."""
+
+    input: int
+    matrix: Matrix
+    at: slice
+
+
+class Pull(NamedTuple):
+    """A part of each row's gradient: that row of `matrix` times its entry of `vector`, at the parameters `at`."""
+
+    matrix: Matrix
+    at: slice
+    vector: Array
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Indexes:
+    """`offset` has a row for each index. It is NaN where the index is unknown, and −∞ where it is not on offer."""
+
+    slots: Sequence[Slot]
+    index_count: int
+    rows: int
+    size: int
+    offset: Array | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(matrix.nbytes for matrix in {slot.matrix for slot in self.slots})
+
+    def with_picks(self, picks: Sequence[Array], extra_count: int) -> "Indexes":
+        """Add the inputs that pick one extra for each row."""
+        at = slice(self.size - extra_count, self.size)
+        strips = [Strip(0, extra_count, (pick + 1) % (extra_count + 1)) for pick in picks]
+        matrices = [Matrix(extra_count, np.empty((0, self.rows)), slice(0), (strip,)) for strip in strips]
+        slots = [Slot(i, matrix, at) for i, matrix in enumerate(matrices, self.index_count + extra_count)]
+        return replace(self, slots=[*self.slots, *slots]) if slots else self
+
+    def moves(self, theta: Array, wanted: Any = None) -> dict[int, Array]:
+        """The inputs that have slots, without the offset. One that is the same in every row has a single entry."""
+        found: dict[int, Array] = {}
+        for slot in self.slots:
+            if slot.input < self.index_count if wanted is None else slot.input in wanted:
+                product = slot.matrix.times(theta[slot.at])
+                found[slot.input] = found[slot.input] + product if slot.input in found else product
+        return found
+
+    def values(self, theta: Array) -> Array:
+        """The indexes, one to a row."""
+        moves = self.moves(theta)
+        if self.index_count == 1 and moves and len(moves[0]) == self.rows:
+            values = moves[0][None]
+        else:
+            values = np.zeros((self.index_count, self.rows))
+            for index, move in moves.items():
+                values[index] = move
+        if self.offset is not None:
+            values += self.offset
+        return values
+
+    def pulls(self, first: Mapping[int, Value], weight: Array | None = None) -> list[Pull]:
+        """Each row's gradient in the parameters, given its derivatives in the inputs."""
+        return [Pull(s.matrix, s.at, self._vector(first[s.input], weight)) for s in self.slots if s.input in first]
+
+    def tally(self, values: Array, place: int = 0) -> Pull:
+        """Values to be added up along with the gradient, in a place after its last parameter."""
+        return Pull(ONE, slice(self.size + place, self.size + place + 1), values)
+
+    def gram(self, second: Mapping[tuple[int, int], Value], weight: Array | None = None) -> Array:
+        """The summed Hessian in the parameters, given each row's in the inputs."""
+        out = np.zeros((self.size, self.size))
+        active = {i for pair in second for i in pair}
+        slots = [slot for slot in self.slots if slot.input in active]
+        for i, left in enumerate(slots):
+            for right in slots[i:]:
+                pair = (min(left.input, right.input), max(left.input, right.input))
+                if pair in second:
+                    part = left.matrix.cross(right.matrix, self._vector(second[pair], weight))
+                    out[left.at, right.at] += part
+                    if right is not left:
+                        out[right.at, left.at] += part.T
+        return out
+
+    def _vector(self, value: Value, weight: Array | None) -> Array:
+        if weight is not None:
+            return value * weight
+        return value if getattr(value, "shape", ()) == (self.rows,) else np.full(self.rows, value)
+
+
+def summed(pulls: Sequence[Pull], size: int) -> Array:
+    """The gradients, added over the rows."""
+    out = np.zeros(size)
+    for matrix, at, vector in pulls:
+        out[at] += matrix.add_up(vector)
+    return out
+
+
+class Variances:
+    """g′ V g for each row's gradient g. It remembers x′ V z, which all outcomes of a block share."""
+
+    def __init__(self, covariance: Array) -> None:
+        self.covariance = covariance
+        self.known: dict[tuple[Matrix, int, Matrix, int], Array] = {}
+
+    def between(self, left: Pull | Slot, right: Pull | Slot) -> Array:
+        key = (left.matrix, left.at.start, right.matrix, right.at.start)
+        if key not in self.known:
+            self.known[key] = left.matrix.between(self.covariance[left.at, right.at], right.matrix)
+        return self.known[key]
+
+    def of(self, pulls: Sequence[Pull]) -> Value:
+        variance: Value = 0.0
+        for i, left in enumerate(pulls):
+            across = sum(self.between(left, right) * right.vector for right in pulls[i + 1 :])
+            variance = variance + left.vector * (left.vector * self.between(left, left) + 2 * across)
+        return variance
+
+
+class GroupSums:
+    """The gradients, added within groups: a row for each parameter and a column for each group.
+
+    With more groups than rows, a block's own table would be mostly empty. Its rows then wait, and go straight
+    into the table of whatever it is added to.
+    """
+
+    def __init__(self, pulls: Sequence[Pull], groups: Array, size: int, count: int) -> None:
+        self.shape = (size, count)
+        self.waiting = [(pulls, groups)]
+        self.sums: Array | None = None
+        if count <= len(groups):
+            self.table()
+
+    def table(self) -> Array:
+        if self.sums is None:
+            self.sums = np.zeros(self.shape)
+        while self.waiting:
+            pulls, groups = self.waiting.pop(0)
+            for matrix, at, vector in pulls:
+                matrix.scatter(self.sums[at], groups, vector)
+        return self.sums
+
+    def __add__(self, other: "GroupSums") -> "GroupSums":
+        self.waiting += other.waiting
+        table = self.table()
+        if other.sums is not None:
+            table += other.sums
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.table()  # only sums leave a worker
+        return self.__dict__

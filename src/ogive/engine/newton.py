@@ -1,0 +1,165 @@
+"""Newton's method with step halving, for any smooth function.
+
+Where a Hessian costs much more than a gradient, the steps between exact Hessians update the last one by BFGS.
+The climb always ends on an exact Hessian.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import count
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.errors import ConvergenceError
+from ogive.numerics.linear import absolute_inverse, inverse
+from ogive.progress import track
+
+TOLERANCE = 4e-9
+"""The Hessian is taken this close to the maximum. The step from there is still made, which squares the error."""
+MOST_ITERATIONS = 200
+SLOW_ITERATIONS = 12
+
+
+class Point(NamedTuple):
+    """A function's value, its gradient, and minus its Hessian if that was asked for."""
+
+    value: float
+    gradient: Array
+    information: Array | None
+
+
+Function: TypeAlias = Callable[[Array, int], Point]
+"""Takes the parameters and the highest order of derivative wanted, 1 or 2."""
+
+
+class Visit(NamedTuple):
+    theta: Array
+    value: float
+
+
+class Maximum(NamedTuple):
+    theta: Array
+    value: float
+    information: Array
+    covariance: Array
+    path: list[Visit]
+
+
+class Guide(NamedTuple):
+    """An estimate of the information at the start, and the cost of the exact one in gradients."""
+
+    inverse: Array
+    hessian_cost: float
+
+
+def maximise(
+    function: Function,
+    start: Array,
+    scale: Array,
+    *,
+    guide: Guide | None = None,
+    tolerance: float = TOLERANCE,
+    floor: float = -math.inf,
+    when_slow: Callable[[], None] = lambda: None,
+) -> Maximum:
+    """Climb from `start` until no step, times `scale`, is above `tolerance`.
+
+    Args:
+        function: What to maximise.
+        start: Where to begin.
+        scale: How far a unit of each parameter moves a typical index.
+        guide: Allows steps without an exact Hessian.
+        tolerance: The size of step that counts as none.
+        floor: A start whose value is not above this is refused.
+        when_slow: Called once if the climb drags or fails. It may raise an error that knows the reason.
+    """
+    theta, point = start, function(start, 1 if guide else 2)
+    if not (point.value > floor and _is_finite(point)):
+        raise ConvergenceError("The likelihood is not finite at the start: look for extreme values in the data.")
+    curvature = guide.inverse if guide else np.empty(0)
+    path, last_size, last_exact = [Visit(theta, point.value)], math.inf, False
+    for iteration in track(count(), "Fitting"):
+        exact, concave = point.information is not None, False
+        if point.information is not None:
+            found = inverse(point.information)
+            concave, curvature = found is not None, absolute_inverse(point.information) if found is None else found
+        step = curvature @ point.gradient
+        gain = float(point.gradient @ step)
+        reach = np.abs(theta * scale)
+        size = float((np.abs(step * scale) / (1 + reach / 10)).max(initial=0.0))
+        rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
+        if concave and (size <= tolerance or (rounded_off and (size < 1e-5 or iteration > SLOW_ITERATIONS))):
+            assert point.information is not None
+            path[-1] = Visit(theta + step, point.value + gain / 2)
+            return Maximum(*path[-1], point.information, curvature, path)
+        if iteration == SLOW_ITERATIONS:
+            when_slow()
+        if iteration == MOST_ITERATIONS:
+            break
+        # An exact step squares the error. Others shrink it as the last one did, or as a good guide does.
+        rate = size if exact else size / last_size if 0 < last_size < math.inf else 0.03
+        order = 2 if not guide or _hessian_pays(size, rate, tolerance, guide.hessian_cost) else 1
+        step *= min(1.0, (20 + 4 * reach.max(initial=0.0)) / max(np.abs(step * scale).max(initial=0.0), 1.0))
+        moved = _line_search(function, theta, point, step, order)
+        if moved is None and exact:
+            break
+        step, reached = moved or (0 * step, function(theta, 2))
+        if reached.information is None:
+            curvature = _bfgs(curvature, step, point.gradient - reached.gradient)
+        theta, point, last_size, last_exact = theta + step, reached, size, exact
+        path.append(Visit(theta, point.value))
+    if iteration < SLOW_ITERATIONS:
+        when_slow()
+    raise ConvergenceError(
+        "The fit did not converge: the likelihood has no clear maximum. "
+        "The data may say too little about some parameter, so try fewer terms or a simpler model."
+    )
+
+
+def _hessian_pays(size: float, rate: float, tolerance: float, cost: float) -> bool:
+    """Whether the next point should be the last, or a fresh Hessian would save more steps than it costs."""
+    if size * rate <= tolerance or rate >= 1:
+        return True
+    return math.log(tolerance / size) / math.log(rate) > cost + 4
+
+
+def _line_search(function: Function, theta: Array, point: Point, step: Array, order: int) -> tuple[Array, Point] | None:
+    for _ in range(40):
+        slope = point.gradient @ step
+        reached = function(theta + step, order)
+        rise = reached.value - point.value
+        # Near the top, rounding hides the rise, but the gradient still shows that the step was right.
+        levelled = rise > -1e-7 * abs(point.value) and abs(reached.gradient @ step) <= 0.9 * slope + 1e-20
+        if _is_finite(reached) and (rise >= 1e-4 * slope or levelled):
+            return step, reached
+        step = step * (0.5 if rise > -10 * slope else 0.1)
+    return None
+
+
+def _is_finite(point: Point) -> bool:
+    return math.isfinite(
+        point.value + point.gradient.sum() + (0 if point.information is None else point.information.sum())
+    )
+
+
+def _bfgs(inverse_information: Array, step: Array, fall: Array) -> Array:
+    bend = step @ fall
+    if not bend > 0:
+        return inverse_information
+    mapped = inverse_information @ fall
+    half = np.outer(step / bend, step * (1 + fall @ mapped / bend) / 2 - mapped)
+    return inverse_information + half + half.T
+
+
+def restricted(function: Function, origin: Array, directions: Array) -> Function:
+    """The function on the plane through `origin` that the columns of `directions` span."""
+
+    def on_plane(position: Array, order: int) -> Point:
+        value, gradient, information = function(origin + directions @ position, order)
+        return Point(
+            value, gradient @ directions, None if information is None else directions.T @ information @ directions
+        )
+
+    return on_plane

@@ -1,0 +1,114 @@
+"""Run a function over blocks on threads, and add up the results.
+
+Results are added in block order, so the total does not depend on the number of threads.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, reduce
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER = "ogive-blocks"
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two results of the same shape. None is nothing, tuples add by position and dicts by key."""
+    if left is None or right is None:
+        return right if left is None else left
+    if isinstance(left, tuple):
+        parts = [add(a, b) for a, b in zip(left, right, strict=True)]
+        return type(left)(*parts) if hasattr(left, "_fields") else tuple(parts)
+    if isinstance(left, dict):
+        return left | {key: add(left.get(key), value) for key, value in right.items()}
+    return left + right
+
+
+def total(results: Iterable[Any]) -> Any:
+    return reduce(add, results, None)
+
+
+def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield each item's result in order, working only a few items ahead."""
+
+    def quietly(item: Item) -> Result:
+        with np.errstate(all="ignore"):
+            return function(item)
+
+    if len(items) < 2 or thread_count() == 1 or threading.current_thread().name.startswith(_WORKER):
+        yield from map(quietly, items)
+        return
+    waiting: deque[Future[Result]] = deque()
+    with numerical_work():
+        try:
+            for item in items:
+                waiting.append(_pool().submit(quietly, item))
+                if len(waiting) > 2 * thread_count():
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            for future in waiting:
+                future.cancel()
+
+
+@cache
+def thread_count() -> int:
+    """The cores that this process may use, or OGIVE_THREADS."""
+    if (wanted := os.environ.get("OGIVE_THREADS", "")).isdecimal():
+        return max(int(wanted), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Blas:
+    """BLAS's thread count is shared by the process, so the first caller in sets it and the last out restores it."""
+
+    lock = threading.Lock()
+    callers = 0
+    limit: Any = None
+
+
+@contextmanager
+def numerical_work() -> Iterator[None]:
+    """Hold BLAS to one thread, because its idle threads spin on the cores that the blocks need."""
+    with _Blas.lock:
+        if not _Blas.callers:
+            _Blas.limit = _controller().limit(limits=1)
+        _Blas.callers += 1
+    try:
+        yield
+    finally:
+        with _Blas.lock:
+            _Blas.callers -= 1
+            if not _Blas.callers:
+                _Blas.limit.restore_original_limits()
+
+
+@cache
+def _controller() -> "ThreadpoolController":
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(thread_count(), _WORKER)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has the pool but not its threads

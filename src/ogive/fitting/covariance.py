@@ -1,0 +1,168 @@
+"""Sandwich covariances, for any model that can give its rows' scores and its bread."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ogive.columns import Array, Frame
+from ogive.design.indexes import GroupSums, Indexes, Variances
+from ogive.errors import DataError, OptionError
+from ogive.fitting.groups import Grouping, find_groups
+from ogive.fitting.request import Request
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.survey import Size
+from ogive.numerics.jet import Value
+from ogive.numerics.linear import correlation
+
+FEW_CLUSTERS = 30
+LARGEST_TABLE = 30_000_000
+"""Scores by cluster take several passes when they would hold more numbers than this."""
+
+
+class Scores(NamedTuple):
+    """Each row's derivatives in the inputs of `indexes`. Only leverage needs the `second`."""
+
+    block: Block
+    indexes: Indexes
+    first: Mapping[int, Value]
+    second: Mapping[tuple[int, int], Value] | None = None
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A covariance and what to call it. With `df`, statistics are t rather than z.
+
+    `factor` is the allowance for a small sample that the covariance already includes.
+    """
+
+    covariance: Array
+    words: str = "classical"
+    robust: bool = False
+    factor: float = 1.0
+    clusters: int | None = None
+    df: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+def kind_of(request: Request, whole_outcome: bool = True) -> str:
+    """`classical`, or `HC0` to `HC3`. Clusters and weights make any of these a sandwich of their own."""
+    options, vcov = request.options, request.options.get("vcov")
+    sampled = next((option for option in ("cluster", "weights") if option in options), None)
+    if sampled and vcov == "classical":
+        raise OptionError(f"{sampled}= needs robust standard errors: leave out vcov.", "vcov", [{"vcov": None}])
+    if vcov in ("HC2", "HC3"):
+        single = request.family.kind in ("binary", "ordered", "count", "censored")
+        if "cluster" in options or not single or request.absorbed or request.instruments:
+            raise OptionError(
+                f"{vcov} is for a single index without clusters, fixed effects or instruments: use vcov='HC1'.",
+                "vcov",
+                [{"vcov": "HC1"}],
+            )
+    if vcov is None:
+        return "HC1" if sampled or request.model == "lpm" or not whole_outcome else "classical"
+    return "HC1" if vcov == "robust" else vcov
+
+
+class Sampled(Protocol):
+    """The rows, and the request that says how they were sampled."""
+
+    @property
+    def request(self) -> Request: ...
+    @property
+    def sample(self) -> Sample[Block]: ...
+    @property
+    def size(self) -> Size: ...
+
+
+def sandwich(
+    problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scores], bread: Array, kind: str, parameters: int
+) -> Errors:
+    """bread · meat · bread′, where `bread` has a column for each score. HC1 counts `parameters`."""
+    request, n = problem.request, problem.size.nobs
+    if request.clusters:
+        return _clustered(problem, rows, scores, bread)
+    meat = rows.sum(partial(_row_meat, scores, bread, {"HC2": 1, "HC3": 2}.get(kind, 0)))
+    if "weights" in request.options:
+        factor, words = n / (n - 1), "robust, for sampling weights" + (f" ({kind})" if kind in ("HC2", "HC3") else "")
+    else:
+        factor, words = n / max(n - parameters, 1) if kind == "HC1" else 1.0, f"robust ({kind})"
+    return Errors(factor * bread @ meat @ bread.T, words, True, factor)
+
+
+def outer(first: Mapping[int, Value]) -> dict[tuple[int, int], Value]:
+    return {(a, b): first[a] * first[b] for a in first for b in first if a <= b}
+
+
+def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: Any) -> Array:
+    block, indexes, first, second = scores(item)
+    each = block.weight if block.weight is None or block.frequency is None else block.weight / block.frequency
+    weight: Value = None if block.weight is None else block.weight * each
+    if power:
+        assert second is not None
+        between = Variances(bread).between
+        pairs = [(a, b, (min(a.input, b.input), max(a.input, b.input))) for a in indexes.slots for b in indexes.slots]
+        room = 1 + sum(second[pair] * between(a, b) for a, b, pair in pairs if pair in second) * (
+            1 if each is None else each
+        )
+        # A row with leverage 1 is fitted exactly, so its score is zero.
+        weight = np.where(room > 1e-9, room**-power, 0.0) * (1 if weight is None else weight)
+    return indexes.gram(outer(first), weight)
+
+
+def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scores], bread: Array) -> Errors:
+    names = problem.request.clusters
+    groupings = [find_groups(problem.sample, [name], count_only=True) for name in names]
+    meats, counts = zip(*(_cluster_meat(rows, scores, grouping, bread.shape[1]) for grouping in groupings), strict=True)
+    meat, fewest = sum(meats), min(counts)
+    if fewest < 2:
+        raise DataError(
+            f"All rows used are in one cluster of '{names[counts.index(fewest)]}', so clustered errors do not exist: "
+            "cluster by something finer, or leave out cluster=.",
+            "cluster",
+            [{"cluster": None}],
+        )
+    notes = []
+    if fewest < FEW_CLUSTERS:
+        notes.append(f"With only {fewest} clusters, standard errors tend to be too small.")
+    if len(names) > 1:
+        both = find_groups(problem.sample, names, count_only=True)
+        if both.count == problem.size.nobs:
+            meat = meat - rows.sum(partial(_row_meat, scores, bread, 0))
+        else:
+            meat = meat - _cluster_meat(rows, scores, both, bread.shape[1])[0]
+    covariance = bread @ meat @ bread.T * (fewest / (fewest - 1))
+    if len(names) > 1 and (covariance.diagonal() < 0).any():
+        scaled, scale = correlation(covariance)
+        values, vectors = np.linalg.eigh(scaled)
+        covariance = (vectors * np.maximum(values, 0)) @ vectors.T / scale / scale[:, None]
+        notes.append("Clustering two ways gave a negative variance, so negative eigenvalues were set to zero.")
+    words = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts, strict=True))
+    return Errors(covariance, f"clustered by {words}", True, fewest / (fewest - 1), fewest, notes=tuple(notes))
+
+
+def _cluster_meat(
+    rows: Sample[Any], scores: Callable[[Any], Scores], grouping: Grouping, size: int
+) -> tuple[Array, int]:
+    """The meat, and the number of clusters that have rows."""
+    meat, used, width = np.zeros((size, size)), 0, max(LARGEST_TABLE // (size + 1), 1)
+    for start in range(0, grouping.count, width):
+        count = min(width, grouping.count - start)
+        table = rows.sum(partial(_cluster_sums, scores, grouping.codes, start, count)).table()[:, :count]
+        meat += table[:-1] @ table[:-1].T
+        used += np.count_nonzero(table[-1])
+    return meat, int(used)
+
+
+def _cluster_sums(
+    scores: Callable[[Any], Scores], codes: Callable[[Frame], Array], start: int, count: int, item: Any
+) -> GroupSums:
+    block, indexes, first, _ = scores(item)
+    groups = codes(block.units().frame) - start
+    groups[(groups < 0) | (groups > count)] = count
+    return GroupSums(
+        [*indexes.pulls(first, block.weight), indexes.tally(np.ones(len(block)))], groups, indexes.size + 1, count + 1
+    )

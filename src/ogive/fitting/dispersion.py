@@ -1,0 +1,37 @@
+"""The negative binomial, whose α may lie on its bound of zero, where the model is Poisson."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.families.counts import Poisson
+from ogive.fitting.likelihood import climb, maximum_likelihood, solution_at
+from ogive.fitting.problem import Problem, Rows, Solution
+
+TRIAL_ALPHAS = (0.003, 0.03, 0.3, 3.0)
+
+
+def negative_binomial(problem: Problem, start: Array | None = None) -> Solution:
+    plain = maximum_likelihood(
+        problem.with_family(Poisson()), None if start is None else start[: problem.layout.size - 1]
+    )
+    likelihood = problem.likelihood()
+    excess, squares = likelihood.rows.sum(partial(_excess, plain.theta))
+    alpha = excess / squares
+    if alpha < TRIAL_ALPHAS[1]:
+        # A few large counts that Poisson fits closely can hide the overdispersion of all the others.
+        values = {each: likelihood(np.append(plain.theta, np.log(each)), 1).value for each in TRIAL_ALPHAS}
+        best = max(values, key=values.__getitem__)
+        alpha = best if values[best] > (plain.loglik or 0.0) else alpha
+    if alpha * problem.tally.mean < 1e-7:
+        note = "The counts are not overdispersed: alpha is at its bound of 0, so this is the Poisson fit."
+        return replace(plain, notes=(note,), derived=(("alpha", 0.0),))
+    return solution_at(problem, climb(problem, likelihood, np.append(plain.theta, np.log(alpha))))
+
+
+def _excess(theta: Array, rows: Rows) -> tuple[float, float]:
+    """Twice the score of α at zero, and the sum that turns it into a moment estimate."""
+    y, mean = rows.response.y, np.exp(rows.indexes.values(theta)[0])
+    return rows.block.total((y - mean) ** 2 - y), rows.block.total(mean**2)

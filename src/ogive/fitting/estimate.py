@@ -1,0 +1,134 @@
+"""A fit from start to end."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.engine.sums import numerical_work
+from ogive.errors import DataError, listing
+from ogive.families.base import Family
+from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
+from ogive.fitting.dispersion import negative_binomial
+from ogive.fitting.firth import firth
+from ogive.fitting.fit import Fit
+from ogive.fitting.least_squares import least_squares
+from ogive.fitting.likelihood import maximum_likelihood
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.parameters import ABSORBED, COLLINEAR, why_omitted
+from ogive.fitting.problem import Problem, Rows, Solution
+from ogive.fitting.request import Request
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.selectivity import heckman
+from ogive.fitting.structure import implies_constant, set_up
+from ogive.fitting.survey import Survey
+
+EVENTS_PER_TERM = 10
+SOLVERS: dict[str, Callable[[Problem, Array | None], Solution]] = {
+    "lpm": least_squares,
+    "negbin": negative_binomial,
+    "heckman": heckman,
+}
+"""The models that need more than one climb of their likelihood."""
+
+
+@contextmanager
+def calculating() -> Iterator[None]:
+    """Overflow and undefined values are checked for where they matter, so NumPy need not warn of them."""
+    with numerical_work(), np.errstate(all="ignore"):
+        yield
+
+
+def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: str | None = None) -> Fit:
+    kind_of(request)
+    problem, found, set_aside = set_up(request, sample, outcome)
+    with problem.explaining_undefined():
+        solution = solve(problem)
+    problem, errors = solution.problem, solution.errors or _errors(solution)
+    notes = [*sample.pieces.notes, *_lost_rows(found), *set_aside, *_omitted(problem)]
+    return Fit(
+        request,
+        problem.family,
+        problem.layout,
+        problem.outcome,
+        solution.theta,
+        errors,
+        found.binary,
+        frozenset(name for name in sample.roles if sample.labels(name) is not None),
+        solution.loglik,
+        problem.size.nobs,
+        found.losses.eligible - problem.size.rows,
+        (*notes, *solution.notes, *errors.notes, *_few_events(problem)),
+        solution.derived,
+        solution.measures,
+        solution.path,
+        problem,
+        origin,
+    )
+
+
+def solve(problem: Problem, start: Array | None = None) -> Solution:
+    request = problem.request
+    if problem.size.nobs <= problem.layout.size and "penalty" not in request.options:
+        raise DataError(f"{problem.size.nobs:,} rows are too few for this model: use fewer terms, or more data.")
+    solver = firth if "penalty" in request.options else SOLVERS.get(request.model, maximum_likelihood)
+    return solver(problem, start)
+
+
+def _errors(solution: Solution) -> Errors:
+    problem = solution.problem
+    kind = kind_of(problem.request, problem.tally.whole or problem.family.kind != "count")
+    if kind == "classical":
+        return Errors(solution.bread)
+    scores = partial(_scores, problem.family, solution.theta, 2 if kind in ("HC2", "HC3") else 1)
+    return sandwich(problem, problem.rows(), scores, solution.bread, kind, problem.layout.size)
+
+
+def _scores(family: Family, theta: Array, order: int, rows: Rows) -> Scores:
+    jet = rows.loglik(family, theta, order)
+    return Scores(rows.block, rows.indexes, jet.first, jet.second)
+
+
+def rows_phrase(count: int) -> str:
+    return "1 row was" if count == 1 else f"{count:,} rows were"
+
+
+def _lost_rows(found: Survey) -> Iterator[str]:
+    losses = found.losses
+    if losses.undecided:
+        yield f"{rows_phrase(losses.undecided)} left out because a missing value leaves where= undecided."
+    if gaps := [f"{name} ({count:,})" for name, count in losses.missing.items() if count]:
+        whole = ", each with the rest of its case" if found.outcome.cases else ""
+        yield f"Rows with a missing value were dropped{whole}: {', '.join(gaps[:12])}{', ...' if gaps[12:] else ''}."
+    if losses.weightless:
+        yield f"{rows_phrase(losses.weightless)} dropped for a weight of zero."
+    if unseen := found.outcome.gate and losses.kept - found.size.rows:
+        yield f"{rows_phrase(unseen)} selected, but dropped for lack of the outcome or of one of its predictors."
+
+
+def _omitted(problem: Problem) -> Iterator[str]:
+    request, omitted = problem.request, []
+    for d in dict.fromkeys(equation.design for equation in problem.layout.equations):
+        design = problem.layout.designs[d]
+        columns = set(range(implies_constant(request, d), len(design.coding.names))).difference(design.kept)
+        omitted += [(design.coding.names[j], why_omitted(design, j, request)) for j in sorted(columns)]
+    for reason, cause in ((COLLINEAR, "earlier terms"), (ABSORBED, "the fixed effects or earlier terms")):
+        if terms := [name for name, why in omitted if why == reason]:
+            yield f"Omitted as collinear with {cause}, so the data cannot tell their effects apart: {listing(terms, 20)}."
+
+
+def _few_events(problem: Problem) -> Iterator[str]:
+    request, tally = problem.request, problem.tally
+    if problem.family.kind in ("binary", "multinomial") and request.model != "lpm" and "penalty" not in request.options:
+        design = problem.layout.designs[0]
+        terms, rarest = design.width - design.has_intercept, int(np.argmin(tally.counts))
+        events = round(tally.counts[rarest] / problem.size.weight * problem.size.nobs)
+        if events < EVENTS_PER_TERM * terms:
+            remedy = 'fewer terms, or penalty="firth"' if problem.family.kind == "binary" else "fewer terms"
+            yield (
+                f"There are few events for the number of terms ({events:,} with {tally.name} = {tally.labels[rarest]}, "
+                f"for {terms:,}), so estimates may be too large. Consider {remedy}."
+            )

@@ -1,0 +1,61 @@
+"""Everything that is known about a fitted model."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.design.layout import Layout
+from ogive.engine.newton import Visit
+from ogive.families.base import Family
+from ogive.fitting.covariance import Errors
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.parameters import Parameters
+from ogive.fitting.problem import Problem
+from ogive.fitting.request import Request
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`theta` and the covariance are in the working basis.
+
+    Attributes:
+        binary: The columns, and the code of the factors, that were only ever 0 or 1. None if no data was seen.
+        text: The columns that were read as labels.
+        problem: What was solved, with its rows. A loaded model has none.
+        origin: The path of the data, if it came from a file.
+        known: Summaries of the rows, worked out when they are first needed, or read from a model file.
+    """
+
+    request: Request
+    family: Family
+    layout: Layout
+    outcome: Outcome
+    theta: Array
+    errors: Errors
+    binary: frozenset[str] | None
+    text: frozenset[str]
+    loglik: float | None = None
+    nobs: int | None = None
+    dropped: int | None = None
+    notes: tuple[str, ...] = ()
+    derived: tuple[tuple[str, float], ...] = ()
+    measures: dict[str, float] = field(default_factory=dict)
+    path: list[Visit] = field(default_factory=list)
+    problem: Problem | None = None
+    origin: str | None = None
+    known: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.request, self.family, self.layout, self.derived)
+
+    @property
+    def extra(self) -> Array:
+        return self.layout.extra(self.theta)
+
+    @property
+    def has_errors(self) -> bool:
+        return not np.isnan(self.errors.covariance.diagonal()).any()

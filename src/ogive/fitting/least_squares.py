@@ -1,0 +1,197 @@
+"""The linear probability model: least squares, in two stages if there are instruments, within any fixed effects.
+
+Without instruments Z is X, so one set of formulas serves all cases: β = (Π′Z′X)⁻¹ Π′Z′y, where Π = (Z′Z)⁻¹ Z′X.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.design.absorbed import Absorbed
+from ogive.design.design import Design
+from ogive.design.indexes import Indexes, Slot
+from ogive.design.layout import Equation, Layout, Reading
+from ogive.design.matrix import Matrix
+from ogive.errors import DataError
+from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.problem import Problem, Solution, refuse_unknown, working_numbers
+from ogive.fitting.rank import GRAM_NOISE, choose_basis
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.within import Within
+from ogive.numerics.linear import unexplained
+
+ROUNDING = 1e-9
+"""A fitted value this close to 0 or 1 is not outside them."""
+SWEPT_AWAY = 1e-13
+
+
+class Linear(NamedTuple):
+    """`y`, `x` and `z` have any fixed effects swept out. `observed` is the outcome as it was."""
+
+    block: Block
+    observed: Array
+    y: Array
+    x: Matrix
+    z: Matrix
+
+    @property
+    def nbytes(self) -> int:
+        return self.y.nbytes + self.x.nbytes + (0 if self.z is self.x else self.z.nbytes)
+
+    @property
+    def weight(self) -> Array:
+        return np.ones(len(self.y)) if self.block.weight is None else self.block.weight
+
+    def scores(self, residual: Array) -> Scores:
+        indexes = Indexes([Slot(0, self.z, slice(self.z.width))], 1, len(residual), self.z.width)
+        return Scores(self.block, indexes, {0: residual}, {(0, 0): -1.0})
+
+
+@dataclass(frozen=True)
+class System:
+    """`absorbed` counts the parameters of the fixed effects, `unnested` those that count with clusters."""
+
+    problem: Problem
+    rows: Sample[Linear]
+    absorbed: int = 0
+    unnested: int = 0
+    fixed_effects: Callable[[Array], Absorbed | None] = lambda theta: None
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Z′Z, Z′X and Z′y."""
+        return self.rows.sum(_moments)
+
+    def errors(self, residual: Callable[[Linear], Array], bread: Array, classical: Array, squares: float) -> Errors:
+        """For the coefficients `bread @ Z′y`. `classical` is their covariance per unit of residual variance."""
+        problem, slopes = self.problem, len(bread)
+        n, kind = problem.size.nobs, kind_of(problem.request)
+        if n <= slopes + self.absorbed:
+            raise DataError(f"{n:,} rows are too few for {slopes + self.absorbed:,} parameters: use fewer terms.")
+        df = n - slopes - self.absorbed
+        if kind == "classical":
+            return Errors(classical * squares / df, df=df)
+        errors = sandwich(problem, self.rows, lambda rows: rows.scores(residual(rows)), bread, kind, n - df)
+        if errors.clusters is None:
+            return replace(errors, df=df)
+        factor = (n - 1) / (n - slopes - self.unnested)
+        return replace(
+            errors, covariance=errors.covariance * factor, factor=errors.factor * factor, df=errors.clusters - 1
+        )
+
+
+def least_squares(problem: Problem, start: Array | None = None) -> Solution:
+    system = linear_system(problem)
+    problem = system.problem
+    zz, zx, zy = system.moments()
+    instrumented = problem.request.instruments is not None
+    first_stage = np.linalg.solve(zz, zx) if instrumented else np.eye(len(zz))
+    projected = zx.T @ first_stage if instrumented else zz
+    if len(zz) < len(projected) or not unexplained(projected, 1e-12).all():
+        raise DataError(
+            "The model is not identified: it needs an instrument for each instrumented term "
+            "that moves that term and is not already explained by the others.",
+            "formula",
+        )
+    inverse = np.linalg.inv(projected)
+    bread = inverse @ first_stage.T if instrumented else inverse
+    theta = bread @ zy
+    squares, swept_squares, below, above = system.rows.sum(partial(_fit, theta))
+    errors = system.errors(partial(residuals, theta), bread, inverse, squares)
+    no, yes = problem.tally.counts
+    measures = {"r2": 1 - squares / (no * yes / (no + yes)), "below_zero": below, "above_one": above}
+    if problem.request.absorbed:
+        measures["within_r2"] = 1 - squares / swept_squares if swept_squares > 0 else math.nan
+    layout = replace(problem.layout, absorbed=system.fixed_effects(theta))
+    loglik = normal_loglik(squares / problem.size.weight, problem.size.nobs)
+    return Solution(replace(problem, layout=layout), theta, loglik, inverse, measures=measures, errors=errors)
+
+
+def normal_loglik(variance: float, nobs: int) -> float:
+    return -nobs / 2 * (1 + math.log(2 * math.pi * max(variance, 1e-300)))
+
+
+def residuals(theta: Array, rows: Linear) -> Array:
+    return rows.y - rows.x.times(theta)
+
+
+def linear_system(problem: Problem) -> System:
+    layouts = [Layout((design,), (Equation(None, 0, (0,)),), 1, 0) for design in problem.layout.designs]
+    read = partial(_read, layouts, problem.outcome)
+    rows = problem.sample.through(read, working_numbers(problem.family, problem.layout))
+    return _swept(problem, rows) if problem.request.absorbed else System(problem, rows.remembering())
+
+
+def _read(layouts: list[Layout], outcome: Outcome, block: Block) -> Linear:
+    y = outcome.read(block.frame).astype(float)
+    slots = [refuse_unknown(Reading(layout, block.frame).indexes()).slots for layout in layouts]
+    matrices = [each[0].matrix if each else _dense(np.empty((0, len(y)))) for each in slots]
+    return Linear(block, y, y, matrices[0], matrices[-1])
+
+
+def _dense(columns: Array) -> Matrix:
+    return Matrix(len(columns), columns, slice(len(columns)))
+
+
+def _moments(rows: Linear) -> tuple[Array, Array, Array]:
+    weight = rows.weight
+    zz = rows.z.cross(rows.z, weight)
+    return zz, zz if rows.z is rows.x else rows.z.cross(rows.x, weight), rows.z.add_up(weight * rows.y)
+
+
+def _fit(theta: Array, rows: Linear) -> tuple[float, float, int, int]:
+    residual, block = residuals(theta, rows), rows.block
+    fitted = rows.observed - residual
+    outside = (fitted < -ROUNDING, fitted > 1 + ROUNDING)
+    below, above = (np.count_nonzero(mask) if block.frequency is None else block.frequency @ mask for mask in outside)
+    return block.total(residual * residual), block.total(rows.y * rows.y), int(below), int(above)
+
+
+def _swept(problem: Problem, rows: Sample[Linear]) -> System:
+    within, designs = Within(problem.sample, problem.request.absorbed), problem.layout.designs
+    names = [[design.coding.names[j] for j in design.order] for design in designs]
+    if any(design.whitening is not None for design in designs):
+        names = [[f"{d} {name}" for name in each] for d, each in enumerate(names)]
+    # A column that is both a predictor and an instrument is swept once.
+    place = {name: i for i, name in enumerate(dict.fromkeys(name for each in names for name in each), 1)}
+    places = [[place[name] for name in each] for each in names]
+    fresh = [i for i, at in enumerate(places[-1]) if at > len(places[0])]
+    raw = rows.gathered(lambda each: np.vstack([each.y, each.x.dense, each.z.dense[fresh]]))
+    swept, effects = within.sweep(raw)
+    gram, sizes = swept @ swept.T, np.einsum("kn,kn->k", raw, raw)
+    lost = [_lost(gram[np.ix_(at, at)], sizes[at]) for at in places]
+    if any(each.any() for each in lost):
+        narrower = tuple(_without(problem, design, each) for design, each in zip(designs, lost, strict=True))
+        return linear_system(replace(problem, layout=replace(problem.layout, designs=narrower)))
+    positions, slopes = problem.sample.gathered(lambda block: block.frame.positions()), slice(1, 1 + len(places[0]))
+
+    def read(block: Block) -> Linear:
+        start = int(np.searchsorted(positions, block.frame.rows[0]))
+        span = slice(start, start + len(block))
+        x = _dense(swept[slopes, span])
+        return Linear(block, raw[0, span], swept[0, span], x, _dense(swept[places[1], span]) if places[1:] else x)
+
+    def fixed_effects(theta: Array) -> Absorbed:
+        return within.absorbed(effects[0] - theta @ effects[slopes])
+
+    clusters = problem.request.clusters
+    counts = within.count(()), within.count(clusters)
+    return System(problem, problem.sample.through(read, rows.plan.numbers), *counts, fixed_effects)
+
+
+def _lost(gram: Array, sizes: Array) -> Array:
+    """The columns that the fixed effects explain, alone or with earlier columns."""
+    left = gram.diagonal() > SWEPT_AWAY * sizes
+    return unexplained(gram * left * left[:, None], GRAM_NOISE / 100) == 0
+
+
+def _without(problem: Problem, design: Design, lost: Array) -> Design:
+    kept = {0, *(j for j, gone in zip(design.order, lost, strict=True) if not gone)}
+    excluded = set(range(len(design.coding.names))) - kept
+    return replace(choose_basis(design.coding, problem.sample, True, excluded, coded=False).design, blind=design.blind)

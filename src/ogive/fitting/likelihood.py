@@ -1,0 +1,82 @@
+"""Maximum likelihood: a start from a pilot or a simpler family, then Newton's method on all rows."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.engine.newton import Function, Guide, Maximum, Point, Visit, maximise, restricted
+from ogive.errors import ConvergenceError
+from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
+from ogive.fitting.separation import refuse_separation
+from ogive.numerics.linear import null_space
+
+PILOT_TOLERANCE = 0.03
+PILOT_PRIOR = 0.01
+"""A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
+
+
+def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution:
+    simpler = problem.family.simpler()
+    if start is None and simpler and "start" not in problem.request.options:
+        first = maximum_likelihood(problem.with_family(simpler))
+        factor, extra = problem.family.start_from(1.0, problem.layout.extra(problem.start()))
+        start = np.concatenate([first.theta * factor, extra])
+    return solution_at(problem, climb(problem, problem.likelihood(), problem.start() if start is None else start))
+
+
+def solution_at(problem: Problem, top: Maximum, *notes: str) -> Solution:
+    notes = (*notes, *problem.family.notes(problem.layout.extra(top.theta)))
+    return Solution(problem, top.theta, top.value, top.covariance, top.path, notes)
+
+
+def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
+    when_slow = cache(partial(refuse_separation, problem, likelihood.rows))
+    pilot = likelihood.rows.pilot(len(start))
+    if pilot is not likelihood.rows and "start" not in problem.request.options:
+        with suppress(ConvergenceError):
+            warm, share = _pilot_climb(problem, replace(likelihood, rows=pilot.remembering()), start)
+            # Data that is read anew for each pass makes the Hessian nearly free, and passes dear.
+            guide = None if pilot.portion is None else Guide(warm.covariance * share, _hessian_cost(problem))
+            floor = (warm.value - 10 * abs(warm.value)) / share
+            return maximise(likelihood, warm.theta, problem.scale, guide=guide, floor=floor, when_slow=when_slow)
+    return maximise(likelihood, start, problem.scale, when_slow=when_slow)
+
+
+def climb_within(function: Function, scale: Array, start: Array, restrictions: Array, **options: object) -> Maximum:
+    """The maximum among the points at which `restrictions @ theta` is what it is at the start."""
+    directions = null_space(restrictions / scale) / scale[:, None]
+    count = directions.shape[1]
+    top = maximise(restricted(function, start, directions), np.zeros(count), np.ones(count), **options)  # type: ignore[arg-type]
+    path = [Visit(start + directions @ visit.theta, visit.value) for visit in top.path]
+    return Maximum(path[-1].theta, top.value, top.information, directions @ top.covariance @ directions.T, path)
+
+
+def _pilot_climb(problem: Problem, pilot: Likelihood, start: Array) -> tuple[Maximum, float]:
+    """The pilot's estimates, and its share of the weight."""
+    precision = PILOT_PRIOR * problem.size.weight / problem.size.observations * problem.scale**2
+
+    def penalised(theta: Array, order: int) -> Point:
+        value, gradient, information = pilot(theta, 2)
+        pull = precision * (theta - start)
+        return Point(value - pull @ (theta - start) / 2, gradient - pull, information + np.diag(precision))
+
+    top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE)
+    return top, pilot.rows.sum(_weight) / problem.size.weight
+
+
+def _weight(rows: Rows) -> float:
+    return rows.block.total_weight
+
+
+def _hessian_cost(problem: Problem) -> float:
+    """In gradient passes."""
+    layout = problem.layout
+    return (
+        1
+        + math.sqrt(sum(design.dense_count for design in layout.designs) * layout.index_count) / 3
+        + layout.index_count / 3
+    )

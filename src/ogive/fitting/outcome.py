@@ -1,0 +1,160 @@
+"""What the outcome's values mean: which is the event, in what order they come, which alternative was chosen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive import limits
+from ogive.columns import Array, Column, Frame, Labels, label_of
+from ogive.design.category import Category, folded
+from ogive.errors import DataError, OptionError, listing
+from ogive.families.base import Kind, label_position
+from ogive.fitting.cases import Cases
+from ogive.formula import Expr, evaluate
+
+TRUTH = dict.fromkeys(["0", "no", "n", "false", "f"], 0) | dict.fromkeys(["1", "yes", "y", "true", "t"], 1)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A categorical outcome has a `category`. In long data that says whether a row is the chosen one."""
+
+    expr: Expr
+    category: Category | None = None
+    gate: "Outcome | None" = None
+    cases: Cases | None = None
+
+    @property
+    def variables(self) -> list[str]:
+        return [*self.expr.variables, *(self.gate.variables if self.gate else ())]
+
+    @property
+    def is_truth(self) -> bool:
+        """Whether the event is a plain yes, so that the outcome's own name says what happens."""
+        return self.category is not None and self.category.aliases.get("yes") == 1
+
+    def read(self, frame: Frame) -> Array:
+        """Numbers, NaN where the gate hides them, or positions among the outcomes, −1 for one that is unknown."""
+        column = evaluate(self.expr, frame, {})
+        if self.category is None:
+            values = self.numbers(frame[self.expr.column] if self.expr.column else column)
+            return np.where(self.gate.read(frame) == 1, values, np.nan) if self.gate else values
+        codes = self.category.encode(frame[self.expr.column] if self.expr.column else column)
+        return _chosen(self.cases, frame, codes == 1) if self.cases else codes
+
+    def numbers(self, column: Column) -> Array:
+        if isinstance(column, Labels) or column.ndim > 1:
+            raise DataError(f"The outcome {self.expr.name} must be one number in each row for this model.", "formula")
+        return column
+
+
+class Found(NamedTuple):
+    """An outcome's values in the rows used, with their weights."""
+
+    name: str
+    levels: tuple[str, ...]
+    counts: Array
+    labels: Labels | None
+
+
+def _chosen(cases: Cases, frame: Frame, chosen: Array) -> Array:
+    count = len(cases.alternatives.levels)
+    chosen = (chosen & (frame.positions() >= 0)).reshape(-1, count)
+    choices = chosen @ np.ones(count)
+    if (wrong := np.flatnonzero(choices != 1)).size:
+        fault = f"{choices[wrong[0]]:.0f} chosen alternatives" if choices[wrong[0]] else "no chosen alternative"
+        raise DataError(
+            f"The case {cases.name(frame, wrong[0] * count)} has {fault}, but each case needs exactly one choice. "
+            "Mend such cases, or leave all their rows out.",
+            "case",
+        )
+    return chosen.argmax(axis=1)
+
+
+def categorise(found: Found, kind: Kind, options: Mapping[str, Any]) -> tuple[Category, tuple[float, ...]]:
+    """The outcomes in the model's order, and the weight of each."""
+    if kind == "binary":
+        category = yes_or_no(found, options.get("event"))
+    else:
+        if len(found.counts) > limits.OUTCOMES:
+            raise DataError(
+                f"'{found.name}' has over {limits.OUTCOMES} values, too many for a choice or a rating: "
+                "group them, or use poisson or tobit.",
+                "formula",
+            )
+        levels = _in_order(found, options.get("order")) if kind == "ordered" else found.levels
+        category = Category(tuple(sorted(levels)) if kind == "choice" and found.labels is not None else levels)
+    counts = np.bincount([category.position(level) for level in found.levels], found.counts, len(category.levels))
+    if np.count_nonzero(counts) < 2:
+        raise constant_outcome(found.name, found.levels[0])
+    return category, tuple(counts.tolist())
+
+
+def constant_outcome(name: str, value: str) -> DataError:
+    return DataError(
+        f"The outcome '{name}' is constant: it is {value} in every row used, so there is nothing to explain. "
+        "Check the column, and any filter.",
+        "formula",
+    )
+
+
+def yes_or_no(found: Found, event: object, choosable: bool = True) -> Category:
+    """The other label, then the event. Only a `choosable` outcome has the option `event`."""
+    name, levels = found.name, found.levels
+    truths = [TRUTH.get(folded(level)) for level in levels]
+    if len(levels) == 1 or (None not in truths and len(set(truths)) == 1):
+        raise constant_outcome(name, levels[0])
+    if None not in truths:
+        labels = [levels[truths.index(truth)].strip() for truth in (0, 1)]
+        wanted = 1 if event is None else TRUTH.get(folded(label_of(event)))
+        if wanted is None:
+            wanted = label_position(tuple(labels), event, "event")
+        aliases = {word: int(truth == wanted) for word, truth in TRUTH.items()}
+        return Category((labels[1 - wanted], labels[wanted]), aliases=aliases)
+    if len(levels) > 2:
+        few = len(found.counts) <= limits.OUTCOMES
+        size = f"{len(levels)} values" if few else "many values"
+        remedy = "use mlogit or ologit, or make two of them" if few else "use poisson or tobit, or make two values"
+        example = f"I({name} == {levels[-1]!r})" if found.labels is not None else f"I({name} > {levels[0]})"
+        raise DataError(
+            f"The outcome '{name}' has {size} ({listing(levels, 5)}) but needs two: {remedy} with {example}.",
+            "formula",
+            [{"model": "mlogit"}, {"model": "ologit"}] if few and choosable else [],
+        )
+    if not choosable:
+        raise DataError(
+            f"'{name}' has the values {listing(levels)}, and it is not clear which means yes: "
+            f"write a comparison such as I({name} == {levels[1] if found.labels is None else repr(levels[1])}).",
+            "formula",
+        )
+    if event is None:
+        raise OptionError(
+            f"The outcome '{name}' has the values {listing(levels)}: say which one to model with event=.",
+            "event",
+            [{"event": level} for level in levels],
+        )
+    wanted = label_position(levels, event, "event")
+    return Category((levels[1 - wanted], levels[wanted]))
+
+
+def _in_order(found: Found, order: Sequence[object] | None) -> tuple[str, ...]:
+    if order is None:
+        if found.labels is not None and not found.labels.ordered:
+            raise OptionError(
+                f"The order of the values of '{found.name}' ({listing(found.levels)}) cannot be guessed: "
+                "list them from lowest to highest with order=.",
+                "order",
+            )
+        return found.levels
+    wanted = [label_of(label) for label in order] if isinstance(order, list) else []
+    if len(set(wanted)) != len(wanted) or not wanted:
+        raise OptionError("order must be a list that has each outcome once, from lowest to highest.", "order")
+    places = {level: Category(wanted).position(level) for level in found.levels}
+    if left_out := [level for level, place in places.items() if place < 0]:
+        raise OptionError(
+            f"order leaves out {listing(left_out)}: add every value of '{found.name}', or drop those rows with where=.",
+            "order",
+        )
+    return tuple(sorted(places, key=places.__getitem__))

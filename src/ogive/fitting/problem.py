@@ -1,0 +1,177 @@
+"""What a solver is given, and what it gives back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive.columns import Array, Frame, Labels
+from ogive.design.coding import Factors
+from ogive.design.indexes import Indexes, summed
+from ogive.design.layout import Layout, Reading
+from ogive.engine.newton import Point, Visit
+from ogive.errors import DataError
+from ogive.families.base import Family, Tally
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.request import Request
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.survey import Size, undefined_values
+from ogive.formula import Expr, evaluate
+from ogive.numerics.jet import Jet
+
+
+class UnknownIndexError(Exception):
+    """A block has a row without an index. The rows of all blocks are then counted, for a proper error."""
+
+
+def refuse_unknown(indexes: Indexes) -> Indexes:
+    if indexes.offset is not None and np.isnan(indexes.offset).any():
+        raise UnknownIndexError
+    return indexes
+
+
+class Rows(NamedTuple):
+    """A block, ready for the family."""
+
+    block: Block
+    indexes: Indexes
+    response: Any
+
+    @property
+    def nbytes(self) -> int:
+        response = self.response if isinstance(self.response, tuple) else [self.response]
+        arrays = [*response, *self.block.frame.columns.values(), self.block.weight]
+        owned = [each.codes if isinstance(each, Labels) else each for each in arrays]
+        return self.indexes.nbytes + sum(each.nbytes for each in owned if each is not None and each.base is None)
+
+    def loglik(self, family: Family, theta: Array, order: int) -> Jet:
+        return family.loglik(self.response, self.indexes.values(theta), theta[len(theta) - len(family.extras) :], order)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`scale` says how far a unit of each equation's coefficients moves a typical index."""
+
+    request: Request
+    family: Family
+    layout: Layout
+    outcome: Outcome
+    sample: Sample[Block]
+    tally: Tally
+    size: Size
+    column_scale: Array
+
+    def with_family(self, family: Family) -> "Problem":
+        return replace(self, family=family, layout=replace(self.layout, extra_count=len(family.extras)))
+
+    @cached_property
+    def scale(self) -> Array:
+        scale = np.concatenate([self.column_scale, np.ones(self.layout.extra_count)])
+        if self.family.kind in ("censored", "selection"):
+            scale[self.layout.slices[0]] /= self.tally.sd
+        return scale
+
+    def start(self) -> Array:
+        """The estimates if no predictor matters, or near them."""
+        constants, extra = self.family.start(self.tally)
+        theta = np.zeros(self.layout.size)
+        theta[len(theta) - len(extra) :] = extra
+        for equation, design, at in self.layout.parts():
+            if design.has_intercept and "start" not in self.request.options:
+                theta[at.start] = constants[equation.indexes[0]]
+        return theta
+
+    def rows(self) -> Sample[Rows]:
+        return self.sample.through(
+            partial(_prepare, self.family, self.layout, self.outcome), working_numbers(self.family, self.layout)
+        )
+
+    def likelihood(self) -> "Likelihood":
+        return Likelihood(self.family, self.rows().remembering())
+
+    @contextmanager
+    def explaining_undefined(self) -> Iterator[None]:
+        """Turn a row without an index into an error that names the first factor at fault and counts its rows."""
+        try:
+            yield
+        except UnknownIndexError:
+            faults = [(expr, rows) for expr, rows in self._count_undefined().items() if rows]
+            overflow = DataError("A product of columns is too large to compute: rescale them.", "formula")
+            raise undefined_values(*faults[0]) if faults else overflow from None
+
+    def _count_undefined(self) -> dict[Expr, int]:
+        layout, gate = self.layout, self.outcome.gate
+
+        def count(block: Block) -> dict[Expr, int]:
+            block = block.offers()
+            counts = {layout.offset: _undefined(evaluate(layout.offset, block.frame, {}))} if layout.offset else {}
+            for d, design in enumerate(layout.designs):
+                frame: Frame = (block.keep(gate.read(block.frame) == 1) if gate and not d else block).frame
+                factors = Factors(design.coding, frame)
+                for i, factor in enumerate(design.coding.factors):
+                    counts[factor] = (
+                        int((factors[i] < 0).sum()) if i in design.coding.categories else _undefined(factors[i])
+                    )
+            return counts
+
+        return self.sample.sum(count)
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The log-likelihood as a function of the parameters."""
+
+    family: Family
+    rows: Sample[Rows]
+
+    def __call__(self, theta: Array, order: int) -> Point:
+        return self.rows.sum(partial(_point, self.family, theta, order))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`bread` is the inverse information. A solver that works out its own errors gives those too.
+
+    `derived` are figures that are listed with the coefficients but have no standard error.
+    """
+
+    problem: Problem
+    theta: Array
+    loglik: float | None
+    bread: Array
+    path: list[Visit] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+    derived: tuple[tuple[str, float], ...] = ()
+    measures: dict[str, float] = field(default_factory=dict)
+    errors: Any = None
+
+
+def working_numbers(family: Family, layout: Layout) -> int:
+    """About how many numbers an observation needs while its Hessian is formed."""
+    dense = sum(design.dense_count + 2 * len(design.strips) for design in layout.designs)
+    inputs = layout.index_count + min(layout.extra_count, 3 if family.kind == "ordered" else 100)
+    return dense * (layout.stride + 1) + inputs * (inputs + 4) + family.row_cost + 8
+
+
+def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> Rows:
+    indexes, y = Reading(layout, block.frame).indexes(), outcome.read(block.frame)
+    if outcome.gate and indexes.offset is not None:
+        indexes.offset[0, np.isnan(y)] = 0.0
+    response = family.response(y)
+    return Rows(block, refuse_unknown(indexes).with_picks(family.picks(response), layout.extra_count), response)
+
+
+def _point(family: Family, theta: Array, order: int, rows: Rows) -> Point:
+    jet, weight = rows.loglik(family, theta, order), rows.block.weight
+    gradient = summed(rows.indexes.pulls(jet.first, weight), len(theta))
+    return Point(
+        rows.block.total(jet.value), gradient, -rows.indexes.gram(jet.second or {}, weight) if order > 1 else None
+    )
+
+
+def _undefined(values: Any) -> int:
+    return int((~np.isfinite(np.atleast_2d(values))).any(axis=0).sum())

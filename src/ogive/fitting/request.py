@@ -1,0 +1,252 @@
+"""A formula and its options, checked and parsed before any row is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ogive.columns import Role
+from ogive.design.coding import factors_of
+from ogive.errors import DataError, FormulaError, OptionError, listing, unknown
+from ogive.families import MODELS
+from ogive.families.base import Family
+from ogive.formula import Expr, Formula, Terms, parse_expression, parse_formula
+from ogive.formula.tokens import quote_name
+
+READING_OPTIONS = ("sheet", "decimal", "na", "labels", "client")
+COMMON_OPTIONS = ("where", "weights", "frequency", "cluster", "vcov", "start")
+CHOICES = {
+    "vcov": ("classical", "robust", "HC0", "HC1", "HC2", "HC3"),
+    "start": ("zero",),
+    "penalty": ("firth",),
+    "method": ("ml", "twostep"),
+}
+NUMERIC_OUTCOMES = ("count", "censored", "selection")
+
+
+@dataclass(frozen=True)
+class Request:
+    """`parts` has the terms of each design.
+
+    Those are the outcome's then the selection's for Heckman, and in long data what varies by alternative then by case.
+    With instruments, `parts[0]` ends with the instrumented terms and `instruments` has the instruments in their place.
+    `columns` are those used, in the data's order: enough to read the formula again, `.` included.
+    """
+
+    model: str
+    formula: str
+    options: dict[str, Any]
+    outcome: Expr
+    parts: tuple[Terms, ...]
+    gate: Expr | None = None
+    instruments: Terms | None = None
+    absorbed: tuple[str, ...] = ()
+    where: Expr | None = None
+    offset: Expr | None = None
+    columns: tuple[str, ...] | None = None
+
+    @property
+    def family(self) -> type[Family]:
+        return MODELS[self.model]
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return _names(self.options.get("cluster"))
+
+    @property
+    def long(self) -> bool:
+        return "case" in self.options
+
+    def named_by(self, *options: str) -> list[str]:
+        """The columns that these options name."""
+        return [name for option in options for name in _names(self.options.get(option))]
+
+    def variables(self, *parts: Terms | None) -> list[str]:
+        return list(dict.fromkeys(v for terms in parts if terms for f in factors_of(terms) for v in f.variables))
+
+    def roles(self) -> dict[str, Role]:
+        """Every column that the fit reads. One that serves twice is read as its more demanding use needs."""
+        roles: dict[str, Role] = dict.fromkeys([*self.absorbed, *self.named_by("cluster", "case")], "id")
+        roles |= dict.fromkeys(self.where.variables if self.where else (), "filter")
+        factors = [factor for terms in (*self.parts, self.instruments) if terms for factor in factors_of(terms)]
+        others = [name for expr in (self.outcome, self.gate) if expr for name in expr.variables]
+        roles |= dict.fromkeys(
+            [*others, *(name for f in factors for name in f.variables), *self.named_by("alternative")], "predictor"
+        )
+        # What is only ever a category may be a date, or a mixture of numbers and words.
+        plain = {*others, *(self.where.variables if self.where else ())}
+        plain.update(name for f in factors if not (f.category and f.category[0].column) for name in f.variables)
+        roles |= {name: "label" for name, role in roles.items() if role == "predictor" and name not in plain}
+        if self.gate and self.gate.column:
+            roles[self.gate.column] = "outcome"
+        if self.outcome.column:
+            roles[self.outcome.column] = "number" if self.family.kind in NUMERIC_OUTCOMES else "outcome"
+        numbers = [*self.named_by("weights", "frequency"), *(self.offset.variables if self.offset else ())]
+        return roles | dict.fromkeys(numbers, "number")
+
+
+def parse_request(formula: str, model: str, options: Mapping[str, Any], columns: Sequence[str] | None) -> Request:
+    if not isinstance(model, str) or model not in MODELS:
+        raise OptionError(unknown("model", model, MODELS), "model")
+    if not isinstance(formula, str):
+        raise FormulaError('The first argument is the formula, as text such as "approved ~ income + age".', "formula")
+    given = _checked_options(model, options)
+    reserved = []
+    for option in ("weights", "frequency", "cluster", "case", "alternative"):
+        for name in _names(given.get(option)):
+            if columns is not None and name not in columns:
+                raise DataError(unknown("column", name, columns), option)
+            reserved.append(name)
+    where = parse_expression(given["where"], columns, "where") if "where" in given else None
+    offset = _offset(given, columns)
+    reserved += [name for expr in (where, offset) if expr for name in expr.variables]
+    selection = None
+    if MODELS[model].kind == "selection":
+        selection = _selection(formula, given, columns, reserved)
+        reserved += selection.outcome.variables if selection.outcome else ()
+    parsed = _with_outcome(parse_formula(formula, columns, reserved), "formula")
+    assert parsed.outcome is not None
+    request = Request(model, formula, given, parsed.outcome, parsed.parts, where=where, offset=offset)
+    if model == "lpm":
+        request = _linear(request, parsed)
+    elif parsed.instruments or len(parsed.parts) > (2 if request.family.kind == "choice" else 1):
+        raise FormulaError(
+            f"{model} takes no part after this '|'. Only lpm absorbs fixed effects or takes instruments; "
+            "enter a category as an ordinary term, such as C(year).",
+            "formula",
+            [{"model": "lpm"}] if request.family.kind == "binary" else [],
+        )
+    elif selection:
+        request = replace(request, parts=(*parsed.parts, *selection.parts), gate=selection.outcome)
+    elif request.family.kind == "ordered":
+        request = replace(request, parts=(Terms(True, parsed.parts[0].terms),))  # the cutpoints span the constant
+    elif request.family.kind == "choice":
+        request = replace(request, parts=_choice_parts(parsed.parts, request.long))
+    used = request.roles()
+    return request if columns is None else replace(request, columns=tuple(name for name in columns if name in used))
+
+
+def _checked_options(model: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    known = (*MODELS[model].options, *COMMON_OPTIONS, *READING_OPTIONS)
+    given = {name: _plain(value) for name, value in options.items() if value is not None or name == "left"}
+    given.pop("client", None)
+    for name, value in given.items():
+        if name not in known:
+            owners = [each for each, family in MODELS.items() if name in family.options]
+            message = f"{model} has no option '{name}'. It belongs to {listing(owners)}."
+            raise OptionError(message if owners else unknown("option", name, known), name)
+        if name in CHOICES:
+            matches = [choice for choice in CHOICES[name] if choice.casefold() == str(value).casefold()]
+            if not matches:
+                raise OptionError(unknown(f"{name} called", value, CHOICES[name]), name)
+            given[name] = matches[0]
+        elif name in ("weights", "frequency", "case", "alternative", "exposure", "offset") and not isinstance(
+            value, str
+        ):
+            raise OptionError(f"{name} must be the name of a column of the data.", name)
+        elif name in ("where", "selection") and not isinstance(value, str):
+            raise OptionError(f"{name} must be text, in the grammar of a formula.", name)
+    if given.get("cluster") == []:
+        del given["cluster"]
+    clusters = _names(given.get("cluster"))
+    if len(clusters) > 2 or not all(isinstance(name, str) for name in clusters) or len(set(clusters)) < len(clusters):
+        raise OptionError("cluster must name one column of the data, or two.", "cluster")
+    if ("case" in given) != ("alternative" in given):
+        raise OptionError(
+            "Long data needs both case= (who chooses) and alternative= (what each row offers).",
+            "alternative" if "case" in given else "case",
+        )
+    return given
+
+
+def _plain(value: Any) -> Any:
+    """A copy that JSON can hold, so that later edits of the caller's lists change nothing."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, str | int | float | None) and not isinstance(value, np.generic):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    return [_plain(each) for each in value] if hasattr(value, "__iter__") else str(value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list) else (value,)
+
+
+def _offset(options: Mapping[str, Any], columns: Sequence[str] | None) -> Expr | None:
+    if "offset" in options and "exposure" in options:
+        raise OptionError("Give offset or exposure, not both: an offset is the logarithm of an exposure.", "offset")
+    for option, pattern in (("offset", "{}"), ("exposure", "log({})")):
+        if (text := options.get(option)) is not None:
+            inner = parse_expression(quote_name(text) if text in (columns or ()) else text, columns, option)
+            return parse_expression(pattern.format(inner.code), columns, option)
+    return None
+
+
+def _with_outcome(parsed: Formula, option: str) -> Formula:
+    if parsed.outcome is None:
+        raise FormulaError(f'The {option} needs an outcome before a "~", as in "works ~ age + children".', option)
+    return parsed
+
+
+def _selection(formula: str, options: Mapping[str, Any], columns: Sequence[str] | None, reserved: list[str]) -> Formula:
+    if "selection" not in options:
+        raise OptionError(
+            'heckman needs selection=, a formula for whether the outcome is seen, such as "works ~ age + children".',
+            "selection",
+        )
+    outcome = parse_formula(formula, columns, reserved).outcome
+    try:
+        parsed = parse_formula(options["selection"], columns, [*reserved, *(outcome.variables if outcome else ())])
+    except FormulaError as error:
+        error.option = "selection"
+        raise
+    if len(parsed.parts) > 1 or parsed.instruments:
+        raise FormulaError("The selection formula takes no '|'.", "selection")
+    return _with_outcome(parsed, "selection")
+
+
+def _linear(request: Request, parsed: Formula) -> Request:
+    terms, *rest = parsed.parts
+    if len(rest) > 1:
+        raise FormulaError("The formula has too many bars: write y ~ x | fixed effects | endogenous ~ z.", "formula")
+    absorbed = []
+    for term in rest[0].terms if rest else ():
+        factor = term[0].category[0] if term[0].category else term[0]
+        if len(term) > 1 or not factor.column:
+            raise FormulaError(
+                f"A fixed effect must be a column, which {':'.join(f.name for f in term)} is not: "
+                "add a column that labels its groups.",
+                "formula",
+            )
+        absorbed.append(factor.column)
+    intercept = terms.intercept or bool(absorbed)
+    request = replace(request, parts=(Terms(intercept, terms.terms),), absorbed=tuple(absorbed))
+    if parsed.endogenous is None or parsed.instruments is None:
+        return request
+    sides = [set(map(frozenset, each.terms)) for each in (terms, parsed.endogenous, parsed.instruments)]
+    if twice := sides[1] & (sides[0] | sides[2]):
+        raise FormulaError(
+            f"{listing(':'.join(f.name for f in term) for term in twice)} is instrumented, "
+            "so it cannot also be an ordinary term or an instrument.",
+            "formula",
+        )
+    outside = tuple(term for term in parsed.instruments.terms if frozenset(term) not in sides[0])
+    return replace(
+        request,
+        parts=(Terms(intercept, (*terms.terms, *parsed.endogenous.terms)),),
+        instruments=Terms(intercept, (*terms.terms, *outside)),
+    )
+
+
+def _choice_parts(parts: tuple[Terms, ...], long: bool) -> tuple[Terms, ...]:
+    if long:
+        # A constant that all alternatives share cancels, so it costs nothing to code the terms as if there were one.
+        return Terms(True, parts[0].terms), parts[1] if len(parts) > 1 else Terms(True, ())
+    if len(parts) > 1 and parts[0].terms:
+        raise OptionError(
+            "Terms before the bar vary by alternative, which needs long data: give case= and alternative=.", "case"
+        )
+    return parts[-1:]

@@ -1,0 +1,181 @@
+"""The rows used, as blocks to add up over. They may lie in memory, in a file or on other machines."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from ogive.columns import Array, Frame, Labels, Role
+from ogive.data import Pieces
+from ogive.engine.sums import on_threads, total
+from ogive.errors import DataError
+from ogive.fitting.selection import Block, Losses, Portion, Selection, rows_of
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BLOCK_NUMBERS = 1_800_000
+"""A block's working arrays hold about this many numbers: few enough for the cache, many enough to hide Python."""
+LARGEST_BLOCK = 65_536
+SMALLEST_BLOCK = 256
+PILOT_SHARE = 16
+SMALLEST_PILOT = 2_048
+PILOT_RUN = 32
+"""A pilot takes short runs from all over the data, so that sorted rows do it no harm."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a piece becomes items. It holds no rows, so it can be sent to where they are."""
+
+    selection: Selection
+    views: tuple[Callable[[Any], Any], ...] = ()
+    numbers: int = 16
+
+    def spans(self, portion: Portion) -> list[slice]:
+        stride = self.selection.stride
+        count = portion.count // stride
+        most = min(max(BLOCK_NUMBERS // self.numbers, SMALLEST_BLOCK), LARGEST_BLOCK)
+        blocks = -(-count // most)
+        if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:
+            blocks += blocks % 2  # an even number leaves neither of two cores idle
+        size = -(-count // max(blocks, 1))
+        return [slice(start * stride, (start + size) * stride) for start in range(0, count, max(size, 1))]
+
+    def item(self, portion: Portion, span: slice) -> Any:
+        item = self.selection.block(portion.frame.take(span if portion.kept is None else portion.kept[span]))
+        for view in self.views:
+            item = view(item)
+            if isinstance(item, Block) and not len(item):
+                return None
+        return item
+
+    def results(
+        self, function: Callable[[Any], Any], portion: Portion, memory: "Memory | None" = None
+    ) -> Iterator[Any]:
+        def result(span: slice) -> Any:
+            item = memory.items.get(span.start) if memory else None
+            if item is None and (item := self.item(portion, span)) is not None and memory:
+                memory.offer(span.start, item)
+            return None if item is None else function(item)
+
+        return on_threads(result, self.spans(portion))
+
+
+@dataclass
+class Memory:
+    """Items kept between passes, as far as the room goes."""
+
+    room: float
+    items: dict[int, Any] = field(default_factory=dict)
+
+    def offer(self, key: int, item: Any) -> None:
+        if item.nbytes <= self.room:
+            self.room -= item.nbytes
+            self.items[key] = item
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Generic[Item]):
+    """`portion` is set when the rows are in memory. `whole` is set for a pilot, which stands in for it."""
+
+    pieces: Pieces
+    roles: Mapping[str, Role]
+    plan: Plan
+    portion: Portion | None
+    memory: Memory | None = None
+    whole: "Sample[Item] | None" = None
+    every: int = 1
+
+    @staticmethod
+    def of(pieces: Pieces, roles: Mapping[str, Role], selection: Selection, views: tuple = ()) -> "Sample[Block]":
+        portion = None if pieces.frame is None else selection.portion(pieces.frame)
+        return Sample(pieces, roles, Plan(selection, views, len(roles) + 8), portion)
+
+    def with_columns(self, roles: Mapping[str, Role]) -> "Sample[Block]":
+        """The same rows with further columns, which may have missing values."""
+        if roles.keys() <= self.roles.keys():
+            return self  # type: ignore[return-value]
+        both = {**roles, **self.roles}
+        pieces = self.pieces.source.select(both, self.plan.selection.case)
+        return Sample.of(pieces, both, self.plan.selection, self.plan.views)
+
+    def through(self, view: Callable[[Item], Result], numbers: int | None = None) -> "Sample[Result]":
+        """Each item passed through `view`. `numbers` is about how many an observation will need in working arrays."""
+        plan = Plan(self.plan.selection, (*self.plan.views, view), numbers or self.plan.numbers)
+        whole = self.whole and self.whole.through(view, numbers)
+        return Sample(self.pieces, self.roles, plan, self.portion, None, whole, self.every)
+
+    def sized(self, numbers: int) -> "Sample[Item]":
+        return replace(self, plan=replace(self.plan, numbers=numbers), memory=None)
+
+    def remembering(self) -> "Sample[Item]":
+        """Keep items between passes, in less room than one copy of the columns. Items must have `nbytes`."""
+        copy = 8 * self.pieces.count * len(self.roles)
+        return replace(self, memory=Memory(max(0.9 * copy - 20 * BLOCK_NUMBERS, 10 * BLOCK_NUMBERS)))
+
+    def pilot(self, parameters: int) -> "Sample[Item]":
+        """A small part of the rows that says roughly what all would. With few rows, it is all of them."""
+        stride, portion = self.plan.selection.stride, self.portion
+        count = (self.pieces.count if portion is None else portion.count) // stride
+        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, 50 * parameters))
+        if every < 4:
+            return self
+        if portion is not None:
+            at = (np.arange(0, count - PILOT_RUN, PILOT_RUN * every)[:, None] + np.arange(PILOT_RUN)).ravel()
+            portion = portion.only(rows_of(at, stride))
+        return replace(self, portion=portion, memory=None, whole=self, every=every)
+
+    def thinned(self, most: int) -> "Sample[Item]":
+        """Evenly spread observations, at most this many if the rows are in memory. Else it is the first piece."""
+        stride, portion = self.plan.selection.stride, self.portion
+        if portion is None:
+            return replace(self, whole=self, every=max(self.pieces.count, 1))
+        if portion.count // stride > most:
+            portion = portion.only(rows_of(np.arange(most) * (portion.count // stride) // most, stride))
+        return replace(self, portion=portion, memory=None)
+
+    def sum(self, function: Callable[[Item], Any]) -> Any:
+        """The sum of a function of each item, or None if there are no rows."""
+        found = self.sum_and_losses(function)[0]
+        return self.whole.sum(function) if found is None and self.whole else found
+
+    def sum_and_losses(self, function: Callable[[Item], Any]) -> tuple[Any, Losses]:
+        if self.portion is not None:
+            return total(self.plan.results(function, self.portion, self.memory)), self.portion.losses
+        found = total(self.pieces.map(partial(_sum_piece, self.plan, function), self.every))
+        return found or (None, Losses(0, 0, 0, 0, {}))
+
+    def map(self, function: Callable[[Item], Result]) -> Iterator[Result]:
+        """The function of each item, in order."""
+        if self.portion is not None:
+            results = self.plan.results(function, self.portion, self.memory)
+        else:
+            pieces = self.pieces.map(partial(_map_piece, self.plan, function), self.every)
+            results = (result for piece in pieces for result in piece)
+        return (result for result in results if result is not None)
+
+    def labels(self, name: str) -> Labels | None:
+        return self.pieces.levels.get(name)
+
+    def require_memory(self, what: str) -> None:
+        if self.portion is None:
+            raise DataError(
+                f"{what} needs all the rows in one place, but this data is read in pieces. "
+                "Load the columns that it uses into a frame, or use a part of the rows."
+            )
+
+    def gathered(self, function: Callable[[Item], Array]) -> Array:
+        """One array for all rows, joined along its last axis."""
+        return np.concatenate(list(self.map(function)), axis=-1)
+
+
+def _sum_piece(plan: Plan, function: Callable[[Any], Any], piece: Frame) -> tuple[Any, Losses]:
+    portion = plan.selection.portion(piece)
+    return total(plan.results(function, portion)), portion.losses
+
+
+def _map_piece(plan: Plan, function: Callable[[Any], Any], piece: Frame) -> list[Any]:
+    return list(plan.results(function, plan.selection.portion(piece)))

@@ -1,0 +1,177 @@
+"""Which rows of a piece of data are used, and with what weight."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.columns import Array, Column, Frame, Labels, missing
+from ogive.engine.sums import on_threads
+from ogive.errors import DataError, FormulaError
+from ogive.formula import Expr, evaluate
+
+_WORTH_THREADS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Some observations, each of `stride` rows. `weight` is the sampling weight times `frequency`."""
+
+    frame: Frame
+    weight: Array | None = None
+    frequency: Array | None = None
+    stride: int = 1
+
+    def __len__(self) -> int:
+        return len(self.frame) // self.stride
+
+    def units(self) -> "Block":
+        """The first row of each observation."""
+        return (
+            self
+            if self.stride == 1
+            else Block(self.frame.take(slice(None, None, self.stride)), self.weight, self.frequency)
+        )
+
+    def offers(self) -> "Block":
+        """Each row of long data as an observation of its own, without the stand-ins."""
+        if self.stride == 1:
+            return self
+        weights = (None if each is None else np.repeat(each, self.stride) for each in (self.weight, self.frequency))
+        return Block(self.frame, *weights).keep(self.frame.positions() >= 0)  # type: ignore[arg-type]
+
+    def keep(self, mask: Array) -> "Block":
+        if mask.all():
+            return self
+        at = np.flatnonzero(mask)
+        weight, frequency = (None if each is None else each[at] for each in (self.weight, self.frequency))
+        return Block(self.frame.take(rows_of(at, self.stride)), weight, frequency, self.stride)
+
+    def total(self, values: Array) -> float:
+        """The weighted sum."""
+        return float(values.sum() if self.weight is None else np.dot(values, self.weight))
+
+    @property
+    def total_weight(self) -> float:
+        return len(self) if self.weight is None else float(self.weight.sum())
+
+    @property
+    def nobs(self) -> int:
+        return len(self) if self.frequency is None else int(self.frequency.sum())
+
+
+def rows_of(observations: Array, stride: int) -> Array:
+    return observations if stride == 1 else (observations[:, None] * stride + np.arange(stride)).ravel()
+
+
+class Losses(NamedTuple):
+    """`eligible` rows pass `where`. `undecided` ones fail it because of a missing value."""
+
+    eligible: int
+    kept: int
+    undecided: int
+    weightless: int
+    missing: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Portion:
+    """The rows of a piece that are used: all of `frame`, or those at `kept`."""
+
+    frame: Frame
+    kept: Array | None
+    losses: Losses
+
+    @property
+    def count(self) -> int:
+        return len(self.frame if self.kept is None else self.kept)
+
+    def only(self, rows: Array) -> "Portion":
+        return Portion(self.frame, rows if self.kept is None else self.kept[rows], self.losses)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`arrange` puts long data into `stride` rows for each case."""
+
+    required: tuple[str, ...]
+    where: Expr | None = None
+    weights: str | None = None
+    frequency: str | None = None
+    case: str | None = None
+    arrange: Callable[[Frame], Frame] | None = None
+    stride: int = 1
+
+    def portion(self, piece: Frame) -> Portion:
+        eligible, undecided = self._eligible(piece)
+        columns = [piece[name] for name in self.required]
+        gaps = (on_threads if len(piece) > _WORTH_THREADS else map)(_gaps, columns)
+        masks = {name: mask for name, mask in zip(self.required, gaps, strict=True) if mask is not None}
+        lost = {name: int((mask if eligible is None else mask & eligible).sum()) for name, mask in masks.items()}
+        kept = self._without(piece, eligible, list(masks.values()))
+        weightless = [self._zeros(piece, kept, option) for option in ("weights", "frequency") if getattr(self, option)]
+        complete, kept = _count(kept, piece), self._without(piece, kept, weightless)
+        losses = Losses(_count(eligible, piece), _count(kept, piece), undecided, complete - _count(kept, piece), lost)
+        at = None if kept is None or kept.all() else np.flatnonzero(kept)
+        if self.arrange:
+            return Portion(self.arrange(piece if at is None else piece.take(at)), None, losses)
+        return Portion(piece, at, losses)
+
+    def block(self, frame: Frame) -> Block:
+        weights, frequency = (
+            np.ascontiguousarray(frame[name][:: self.stride], float) if name else None
+            for name in (self.weights, self.frequency)
+        )
+        weight = frequency if weights is None else weights if frequency is None else weights * frequency
+        return Block(frame, weight, frequency, self.stride)
+
+    def _eligible(self, piece: Frame) -> tuple[Array | None, int]:
+        if self.where is None:
+            return None, 0
+        truth = evaluate(self.where, piece, {})
+        if isinstance(truth, Labels) or not np.all((truth == 0) | (truth == 1) | np.isnan(truth)):
+            raise FormulaError('where must be true or false in each row, as "income > 0" is.', "where")
+        return truth == 1, int(np.isnan(truth).sum())
+
+    def _without(self, piece: Frame, kept: Array | None, masks: list[Array]) -> Array | None:
+        if not masks:
+            return kept
+        bad = np.logical_or.reduce(masks)
+        if self.case:
+            cases = case_codes(piece[self.case])
+            bad |= np.isin(cases, cases[bad if kept is None else bad & kept])
+        return ~bad if kept is None else kept & ~bad
+
+    def _zeros(self, piece: Frame, kept: Array | None, option: str) -> Array:
+        name = getattr(self, option)
+        column = np.asarray(piece[name])
+        used = column if kept is None else column[kept]
+        if bad := int(((used < 0) | np.isinf(used)).sum()):
+            raise DataError(
+                f"The {option} column '{name}' is negative or infinite in {bad:,} rows: "
+                "mend them, or leave them out with where=.",
+                option,
+            )
+        if option == "frequency" and used.dtype.kind == "f" and (used != np.floor(used)).any():
+            raise DataError(
+                f"The frequency column '{name}' is not in whole numbers. For sampling weights, use weights=.",
+                option,
+                [{"frequency": None, "weights": name}],
+            )
+        return column == 0
+
+
+def case_codes(column: Column) -> Array:
+    return column.codes if isinstance(column, Labels) else column
+
+
+def _gaps(column: Column) -> Array | None:
+    """A minimum is the cheapest way to learn that nothing is missing."""
+    if isinstance(column, Labels):
+        return missing(column) if column.codes.min(initial=0) < 0 else None
+    return missing(column) if column.dtype.kind == "f" and np.isnan(column.min(initial=0)) else None
+
+
+def _count(mask: Array | None, piece: Frame) -> int:
+    return len(piece) if mask is None else int(np.count_nonzero(mask))

@@ -1,0 +1,155 @@
+"""Set up the problem: survey the rows, set aside perfect cells, choose each design's basis and lay out the equations."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ogive import limits
+from ogive.columns import Array
+from ogive.design.layout import Equation, Layout
+from ogive.errors import DataError, FormulaError, listing
+from ogive.families.base import Family
+from ogive.families.multinomial import Choice, ConditionalLogit
+from ogive.fitting.cells import Blind, Sides, find_blind
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.problem import Problem
+from ogive.fitting.rank import CLEAR, GRAM_NOISE, Basis, choose_basis
+from ogive.fitting.request import Request
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.survey import Part, Survey, survey
+from ogive.numerics.linear import unexplained
+
+
+def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[Problem, Survey, list[str]]:
+    """The problem, the survey of its rows, and notes on any that were set aside."""
+    parts = _parts(request, outcome)
+    found = survey(request, sample, outcome, parts, None)
+    family = create_family(request, found)
+    _check_size(request, family, found)
+    blinds = [
+        find_blind(coding, found.binary, sample.through(part.view), _sides(request, found))
+        for coding, part in zip(found.codings, parts, strict=True)
+    ]
+    if view := blinds[0].view:
+        sample = sample.through(view)
+        found = survey(request, sample, outcome, parts, found)
+    bases = [_basis(request, found, sample, parts, d, blind) for d, blind in enumerate(blinds)]
+    problem = _problem(request, family, found, sample, bases)
+    with problem.explaining_undefined():
+        excluded = _unidentified(problem) if request.long else ()
+    if excluded:
+        bases[0] = _basis(request, found, sample, parts, 0, blinds[0], excluded)
+        problem = _problem(request, family, found, sample, bases)
+    return problem, found, list(blinds[0].notes)
+
+
+def create_family(request: Request, found: Survey) -> Family:
+    return request.family.create(
+        found.tally, request.options | {"varying": request.long and bool(request.parts[0].terms)}
+    )
+
+
+def equations_of(request: Request, family: Family) -> tuple[Equation, ...]:
+    if request.gate:
+        return Equation("outcome", 0, (0,)), Equation("selection", 1, (1,))
+    if not isinstance(family, Choice):
+        return (Equation(None, 0, (0,)),)
+    shared = [Equation(None, 0, tuple(range(family.index_count)), varies=True)] if request.long else []
+    own = [Equation(label, len(shared), (j,)) for j, label in enumerate(family.outcomes) if j != family.base]
+    return (*shared, *own)
+
+
+def implies_constant(request: Request, design: int) -> bool:
+    """Whether cutpoints, fixed effects or the comparing of alternatives take the intercept's place."""
+    return request.family.kind == "ordered" or bool(request.absorbed) or (request.long and design == 0)
+
+
+def _parts(request: Request, outcome: Outcome) -> list[Part]:
+    if outcome.gate:
+        return [Part(request.parts[0], partial(_selected, outcome.gate)), Part(request.parts[1], Block.units)]
+    if request.long:
+        return [Part(request.parts[0], Block.offers), Part(request.parts[1], Block.units)]
+    return [Part(terms, Block.units) for terms in (*request.parts, request.instruments) if terms]
+
+
+def _selected(gate: Outcome, block: Block) -> Block:
+    return block.keep(gate.read(block.frame) == 1)
+
+
+def _sides(request: Request, found: Survey) -> Sides | None:
+    outcome, name = found.outcome, request.outcome.name
+    if request.family.kind == "count":
+        return Sides(lambda block: 2 * (outcome.read(block.frame) > 0), (f"{name} = 0", ""), [])
+    if "penalty" not in request.family.options or "penalty" in request.options:
+        return None
+    no, yes = (f"{name} = {label}" for label in found.tally.labels)
+    return Sides(lambda block: outcome.read(block.frame), (no, yes), [{"penalty": "firth"}])
+
+
+def _check_size(request: Request, family: Family, found: Survey) -> None:
+    count = sum(len(found.codings[equation.design].names) for equation in equations_of(request, family))
+    if count + len(family.extras) > limits.COEFFICIENTS:
+        raise FormulaError(
+            f"The model has {count + len(family.extras):,} parameters, and the limit is {limits.COEFFICIENTS:,}: "
+            "merge levels or outcomes, or use fewer terms.",
+            "formula",
+        )
+
+
+def _basis(
+    request: Request,
+    found: Survey,
+    sample: Sample[Block],
+    parts: list[Part],
+    d: int,
+    blind: Blind,
+    excluded: tuple = (),
+) -> Basis:
+    rows, implied = sample.through(parts[d].view), implies_constant(request, d)
+    design, scale = choose_basis(found.codings[d], rows, implied, excluded, coded=not request.absorbed)
+    return Basis(replace(design, blind=blind.cells) if blind.cells else design, scale)
+
+
+def _problem(request: Request, family: Family, found: Survey, sample: Sample[Block], bases: list[Basis]) -> Problem:
+    equations, designs = equations_of(request, family), tuple(basis.design for basis in bases)
+    layout = Layout(designs, equations, family.index_count, len(family.extras), request.long, request.offset)
+    scale = np.concatenate([bases[equation.design].scale for equation in equations])
+    return Problem(request, family, layout, found.outcome, sample, found.tally, found.size, scale)
+
+
+def _unidentified(problem: Problem) -> tuple[int, ...]:
+    """In long data only differences within a case count. These columns of the first design add none."""
+    plain = problem.with_family(ConditionalLogit(problem.family.outcomes))
+    layout, likelihood = plain.layout, plain.likelihood()
+    varying, shared = layout.designs[0], layout.slices[0]
+    order = np.concatenate([np.arange(shared.stop, layout.size), np.argsort(varying.order)]).astype(int)
+
+    def shares(rows: Sample, tolerance: float) -> tuple[Array, Array]:
+        point = replace(likelihood, rows=rows)(np.zeros(layout.size), 2)
+        flat = point.information.diagonal() <= 1e-14 * abs(point.value) * plain.scale**2  # type: ignore[union-attr]
+        return flat, unexplained((point.information * ~flat * ~flat[:, None])[np.ix_(order, order)], tolerance)
+
+    if shares(likelihood.rows.pilot(layout.size), CLEAR)[1].all():
+        return ()
+    flat, left = shares(likelihood.rows, GRAM_NOISE)
+    lost = order[left == 0]
+    for equation, design, at in list(layout.parts())[1:]:
+        if own := [design.coding.names[design.order[p - at.start]] for p in lost if at.start <= p < at.stop]:
+            raise DataError(
+                f"The data cannot tell the coefficient of {listing(own)} for '{equation.label}': "
+                "too few cases offer that alternative. Drop the term or the alternative.",
+                "formula",
+            )
+    coding = varying.coding
+    for i, factor in enumerate(coding.factors):
+        alone = [p for p, j in enumerate(varying.order) if [f for f, _ in coding.recipes[j]] == [i]]
+        if alone and flat[alone].all():
+            raise FormulaError(
+                f"'{factor.name}' is the same for every alternative of a case, so it belongs after the bar: "
+                "write chosen ~ varies_by_alternative | varies_by_case.",
+                "formula",
+            )
+    omitted = set(range(1, len(coding.names))).difference(varying.kept)
+    return (*omitted, *(varying.order[p] for p in lost)) if len(lost) else ()

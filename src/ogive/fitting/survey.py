@@ -1,0 +1,240 @@
+"""The first look at the rows: which are used, what the outcome is, and how each term is coded."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ogive import limits
+from ogive.columns import Array, Frame, Labels, label_of
+from ogive.design.category import Category, LevelCounts, count_levels, levels_found
+from ogive.design.coding import Coding, factors_of
+from ogive.errors import DataError, listing
+from ogive.families.base import Tally, label_position
+from ogive.fitting.outcome import Found, Outcome, categorise, constant_outcome
+from ogive.fitting.request import NUMERIC_OUTCOMES, Request
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block, Losses
+from ogive.formula import Expr, State, Terms, evaluate, learn
+
+MANY_LEVELS = 50
+ID_SHARE = 0.8
+
+
+class Part(NamedTuple):
+    """A design's terms, and the view of a block that has the rows on which they are estimated."""
+
+    terms: Terms
+    view: Callable[[Block], Block]
+
+
+class Size(NamedTuple):
+    rows: int
+    observations: int
+    nobs: int
+    weight: float
+
+    @staticmethod
+    def of(block: Block) -> "Size":
+        rows = len(block) if block.stride == 1 else int((block.frame.positions() >= 0).sum())
+        return Size(rows, len(block), block.nobs, block.total_weight)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`binary` holds the names of the columns and the code of the factors that are only ever 0 or 1."""
+
+    outcome: Outcome
+    tally: Tally
+    codings: list[Coding]
+    binary: frozenset[str]
+    size: Size
+    losses: Losses
+
+
+def survey(
+    request: Request, sample: Sample[Block], outcome: Outcome, parts: list[Part], earlier: Survey | None
+) -> Survey:
+    """Levels that an `earlier` survey found stay, though their rows have since been set aside."""
+    states = [learn(factors_of(part.terms), partial(_scan, sample, part)) for part in parts]
+    categorical = [
+        [f for f in factors_of(part.terms) if f.category or labels_of(f, sample) is not None] for part in parts
+    ]
+    numeric = request.family.kind in NUMERIC_OUTCOMES
+    flagged = [name for name in request.variables(*request.parts) if sample.labels(name) is None]
+
+    def look(block: Block) -> tuple[Any, ...]:
+        seen = _moments(outcome, request.offset, block) if numeric else _outcome_counts(outcome, block)
+        graded = {name: 1 for name in flagged if not is_binary(np.asarray(block.frame[name]))}
+        counts = []
+        for part, state, factors in zip(parts, states, categorical, strict=True):
+            rows = part.view(block).frame
+            counts.append(tuple(count_levels(evaluate(f, rows, state), None, limits.LEVELS) for f in factors))
+            graded |= {f.code: 1 for f in _derived(part.terms, factors) if not _is_binary_factor(f, rows, state)}
+        return Size.of(block), seen, graded, tuple(counts)
+
+    found, losses = sample.sum_and_losses(look)
+    if found is None:
+        raise no_rows(request.where, losses)
+    size, seen, graded, counts = found
+    if numeric:
+        tally = _numeric_tally(request.outcome.name, seen, size)
+    elif outcome.cases:
+        tally = Tally(request.outcome.name, tuple(outcome.cases.alternatives.levels), tuple(seen.tolist()))
+    else:
+        category, weights = categorise(found_in(request.outcome, seen, sample), request.family.kind, request.options)
+        outcome, tally = (
+            replace(outcome, category=category),
+            Tally(request.outcome.name, tuple(category.levels), weights),
+        )
+    codings, candidates = [], list(flagged)
+    for i, part in enumerate(parts):
+        before = {earlier.codings[i].factors[f]: c for f, c in earlier.codings[i].categories.items()} if earlier else {}
+        categories = {
+            factor: _category(factor, each, labels_of(factor, sample), size.nobs, before.get(factor))
+            for factor, each in zip(categorical[i], counts[i], strict=True)
+        }
+        codings.append(Coding(part.terms, categories, states[i]))
+        candidates += [factor.code for factor in _derived(part.terms, categorical[i])]
+    binary = earlier.binary if earlier else frozenset(candidates).difference(graded)
+    return Survey(outcome, tally, codings, binary, size, losses)
+
+
+def no_rows(where: Expr | None, losses: Losses) -> DataError:
+    if not losses.eligible:
+        return (
+            DataError(f"No row meets where={where.code!r}: check it.", "where")
+            if where
+            else DataError("The data has no rows.")
+        )
+    emptiest = sorted((name for name, count in losses.missing.items() if count), key=lambda name: -losses.missing[name])
+    cause = f"a missing value, most often in {listing(emptiest[:3])}" if emptiest else "a weight of zero"
+    return DataError(f"No row is left, because every one has {cause}. Mend or leave out that column.")
+
+
+def labels_of(expr: Expr, sample: Sample[Any]) -> Labels | None:
+    """The levels of the text column that the expression passes on, if it does."""
+    while expr.op in ("C", "I"):
+        expr = expr.args[0]
+    return sample.labels(expr.column) if expr.column else None
+
+
+def found_in(expr: Expr, counts: LevelCounts, sample: Sample[Any]) -> Found:
+    labels = labels_of(expr, sample)
+    if isinstance(counts, dict) and (undefined := counts.pop(math.inf, 0)):
+        raise undefined_values(expr, undefined)
+    return Found(expr.name, *levels_found(counts, labels, limits.OUTCOMES), labels)
+
+
+def undefined_values(expr: Expr, rows: float) -> DataError:
+    what = f"'{expr.name}' is infinite" if expr.column else f"{expr.name} is infinite or undefined"
+    return DataError(
+        f"{what} in {rows:,.0f} {'row' if rows == 1 else 'rows'}: mend {listing(expr.variables)} there, "
+        "leave those rows out with where=, or change the term.",
+        expr.option,
+    )
+
+
+def count_values(expr: Expr, block: Block) -> LevelCounts:
+    """The weight of each value. Among numbers, infinity stands for the count of rows that have none."""
+    column = block.frame[expr.column] if expr.column else evaluate(expr, block.frame, {})
+    if not isinstance(column, Labels) and column.ndim > 1:
+        raise DataError(f"The outcome {expr.name} must be one value in each row.", "formula")
+    counts = count_levels(column, block.weight, limits.OUTCOMES)
+    if isinstance(counts, dict) and isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        counts[math.inf] = len(column) - np.count_nonzero(np.isfinite(column))
+    return counts
+
+
+def is_binary(values: Array) -> bool:
+    """Whether all that are not missing are 0 or 1. The first few settle it for most columns."""
+    if any(value not in (0, 1) and value == value for value in values[:4].tolist()):
+        return False
+    return values.dtype == bool or bool(((values == 0) | (values == 1) | (values != values)).all())
+
+
+def _scan(sample: Sample[Block], part: Part, function: Callable[[Frame, Array | None], Any]) -> Iterator[Any]:
+    return sample.through(part.view).map(lambda block: function(block.frame, block.frequency))
+
+
+def _derived(terms: Terms, categorical: list[Expr]) -> list[Expr]:
+    """The factors that may be 0/1 without being columns."""
+    return [f for f in factors_of(terms) if not f.column and f.stepped and f not in categorical]
+
+
+def _is_binary_factor(factor: Expr, frame: Frame, state: State) -> bool:
+    values = np.asarray(evaluate(factor, frame, state))
+    return values.ndim == 1 and is_binary(values)
+
+
+def _outcome_counts(outcome: Outcome, block: Block) -> LevelCounts:
+    if outcome.cases:
+        return np.bincount(outcome.read(block.frame), block.weight, block.stride)
+    return count_values(outcome.expr, block)
+
+
+def _moments(outcome: Outcome, offset: Expr | None, block: Block) -> tuple[int, list[tuple[float, ...]]]:
+    if outcome.gate:
+        block = block.keep(outcome.gate.read(block.frame) == 1)
+    y = outcome.read(block.frame)
+    if not len(y):
+        return 0, []
+    weight, low, high = block.total_weight, float(y.min()), float(y.max())
+    if not math.isfinite(low + high):
+        return len(y) - np.count_nonzero(np.isfinite(y)), []
+    whole = y.dtype.kind != "f" or (y == np.floor(y)).all()
+    y = y.astype(float)
+    mean = block.total(y) / weight
+    y -= mean
+    exposure = block.total(np.nan_to_num(np.exp(evaluate(offset, block.frame, {})))) if offset else weight  # type: ignore[arg-type]
+    return 0, [(weight, mean, block.total(y * y), low, high, whole, exposure)]
+
+
+def _numeric_tally(name: str, seen: tuple[int, list[tuple[float, ...]]], size: Size) -> Tally:
+    undefined, blocks = seen
+    if undefined:
+        raise DataError(
+            f"The outcome {name} is infinite or undefined in {undefined:,} rows: mend them, or leave them out with where=.",
+            "formula",
+        )
+    if not blocks:
+        raise DataError(f"No selected row has a value of '{name}' and of its predictors.", "formula")
+    weights, means, squares, lows, highs, whole, exposures = np.array(blocks).T
+    if lows.min() == highs.max():
+        raise constant_outcome(name, label_of(lows[0]))
+    weight = weights.sum()
+    mean = weights @ means / weight
+    sd = math.sqrt((squares.sum() + weights @ (means - mean) ** 2) / weight)
+    exposure = exposures.sum() / weight or 1.0
+    return Tally(name, (), (size.weight - weight, weight), mean, sd, lows.min(), highs.max(), whole.all(), exposure)
+
+
+def _category(
+    factor: Expr, counts: LevelCounts, labels: Labels | None, nobs: int, earlier: Category | None
+) -> Category:
+    levels, sizes = levels_found(counts, labels, limits.LEVELS)
+    if len(sizes) > max(MANY_LEVELS, ID_SHARE * nobs) and not earlier:
+        raise DataError(
+            f"'{factor.name}' has a different value in almost every row, like an id, so it cannot be a category: "
+            "take it out of the formula.",
+            "formula",
+        )
+    if len(sizes) > limits.LEVELS:
+        raise DataError(
+            f"'{factor.name}' has over {limits.LEVELS:,} levels: merge some, or absorb it as a fixed effect in an lpm.",
+            "formula",
+        )
+    if not levels:
+        raise undefined_values(factor, nobs)
+    if earlier:
+        base = earlier.base if earlier.levels[earlier.base] in levels else earlier.levels.index(levels[0])
+        return Category(earlier.levels, base)
+    wanted = factor.category[1] if factor.category else None
+    if labels is not None and levels == labels.levels:
+        levels = labels.levels  # type: ignore[assignment]  # the same object is quicker to recognise
+    return Category(
+        levels, 0 if wanted is None else label_position(levels, wanted, "formula", f"level of {factor.name} called")
+    )

@@ -1,0 +1,240 @@
+"""Model files: versioned JSON with estimates and summaries, and no rows of data.
+
+A file of any released version must open in every later release. To change the format, raise `VERSION`, and have
+`read` turn older content into the new.
+"""
+
+import dataclasses
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ogive import limits
+from ogive.columns import Array
+from ogive.design.absorbed import Absorbed, FixedEffect
+from ogive.design.category import Category
+from ogive.design.coding import Cell, Coding, factors_of
+from ogive.design.design import Design
+from ogive.design.layout import Layout
+from ogive.engine.newton import Visit
+from ogive.errors import ModelFileError, OgiveError
+from ogive.families import FAMILIES
+from ogive.files import PathLike
+from ogive.fitting.covariance import Errors
+from ogive.fitting.fit import Fit
+from ogive.fitting.intake import cases_of
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.request import Request, parse_request
+from ogive.fitting.structure import equations_of
+from ogive.formula import Terms, check_state
+from ogive.postfit.own_rows import rows_mark
+from ogive.postfit.related import related_columns
+from ogive.postfit.statistics import figures
+from ogive.postfit.summary import default_effects
+from ogive.postfit.variables import own_means, own_spreads
+
+FORMAT = "ogive model"
+VERSION = 1
+
+
+def to_text(fit: Fit, cutoff: float | None) -> str:
+    if fit.problem:
+        for summarise in (figures, default_effects, related_columns, own_means, own_spreads, rows_mark):
+            summarise(fit)
+    request, layout, outcome = fit.request, fit.layout, fit.outcome
+    content = {
+        "model": request.model,
+        "formula": request.formula,
+        "options": request.options,
+        "columns": request.columns,
+        "cutoff": cutoff,
+        "family": {"name": fit.family.name, "settings": dataclasses.asdict(fit.family)},
+        "outcome": _category(outcome.category),
+        "selection": _category(outcome.gate and outcome.gate.category),
+        "designs": [_design(design) for design in layout.designs],
+        "fixed_effects": [_fixed_effect(each) for each in layout.absorbed.fixed] if layout.absorbed else [],
+        "theta": fit.theta,
+        "errors": dataclasses.asdict(fit.errors),
+        "binary": None if fit.binary is None else sorted(fit.binary),
+        "text": sorted(fit.text),
+        **{name: getattr(fit, name) for name in ("loglik", "nobs", "dropped", "notes", "derived", "measures")},
+        "path": [{"theta": visit.theta, "loglik": visit.value} for visit in fit.path],
+        "summaries": fit.known,
+    }
+    content = _plain(content)
+    return (
+        json.dumps({"format": FORMAT, "version": VERSION, "checksum": _checksum(content), **content}, allow_nan=False)
+        + "\n"
+    )
+
+
+def read(path: PathLike) -> tuple[Fit, float | None]:
+    try:
+        if Path(path).expanduser().stat().st_size > limits.MODEL_FILE_BYTES:
+            raise ModelFileError(f"'{path}' is over {limits.MODEL_FILE_BYTES:,} bytes, too large to be a model file.")
+        return from_text(Path(path).expanduser().read_bytes(), path)
+    except (OSError, TypeError) as error:
+        raise ModelFileError(
+            f"Cannot open the model file '{path}' ({getattr(error, 'strerror', error)}): check its path."
+        ) from None
+
+
+def from_text(text: str | bytes, path: PathLike) -> tuple[Fit, float | None]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        raise ModelFileError(f"'{path}' is damaged, or is not a model file: save the model again.") from None
+    if not isinstance(content, dict) or content.pop("format", None) != FORMAT:
+        raise ModelFileError(f"'{path}' is not a model file of ogive: make one with save().")
+    version = content.pop("version", None)
+    if isinstance(version, int) and version > VERSION:
+        raise ModelFileError(
+            f"'{path}' has format version {version}, newer than this release reads ({VERSION}): upgrade ogive."
+        )
+    try:
+        if version != VERSION or content.pop("checksum") != _checksum(content):
+            raise ValueError
+        return _fit(content), None if content["cutoff"] is None else float(content["cutoff"])
+    except (OgiveError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
+        raise ModelFileError(f"The model file '{path}' is damaged or was edited: save the model again.") from None
+
+
+def _checksum(content: Any) -> str:
+    """It guards against accidents, such as one changed digit, that would still be valid JSON."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, so that becomes null."""
+    if isinstance(value, np.ndarray):
+        return value.tolist() if np.isfinite(value).all() else np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [each if isinstance(each, str) else _plain(each) for each in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _category(category: Category | None) -> dict[str, Any] | None:
+    return category and {
+        "levels": list(category.levels),
+        "base": category.base,
+        "aliases": dict(category.aliases),
+        "open_base": category.open_base,
+    }  # type: ignore[return-value]
+
+
+def _design(design: Design) -> dict[str, Any]:
+    coding = design.coding
+    return {
+        "names": coding.names,
+        "categories": {coding.factors[i].code: _category(each) for i, each in coding.categories.items()},
+        "state": coding.state,
+        **{name: getattr(design, name) for name in ("kept", "coded", "centre", "whitening", "blind")},
+        "order": design.order,
+    }
+
+
+def _fixed_effect(fixed: FixedEffect) -> dict[str, Any]:
+    used = np.flatnonzero(~np.isnan(fixed.effects))
+    levels = list(fixed.groups.levels)
+    return {
+        "name": fixed.name,
+        "groups": [levels[i] for i in used.tolist()],
+        "effects": fixed.effects[used],
+        "parts": fixed.parts[used],
+    }
+
+
+def _fit(content: dict[str, Any]) -> Fit:
+    request = parse_request(content["formula"], content["model"], content["options"], content["columns"])
+    family = FAMILIES[content["family"]["name"]](
+        **{name: _tuples(value) for name, value in content["family"]["settings"].items()}
+    )
+    if len(family.outcomes) > limits.OUTCOMES or not isinstance(family, request.family) and request.model != "negbin":
+        raise ValueError
+    parts = [terms for terms in (*request.parts, request.instruments) if terms]
+    designs = tuple(_read_design(terms, each) for terms, each in zip(parts, content["designs"], strict=True))
+    absorbed = Absorbed(tuple(map(_read_fixed_effect, content["fixed_effects"]))) if request.absorbed else None
+    layout = Layout(
+        designs,
+        equations_of(request, family),
+        family.index_count,
+        len(family.extras),
+        request.long,
+        request.offset,
+        absorbed,
+    )
+    size, errors, known = layout.size, content["errors"], dict(content["summaries"])
+    if "means" in known:
+        known["means"] = {name: np.array(values, float) for name, values in known["means"].items()}
+    return Fit(
+        request,
+        family,
+        layout,
+        _read_outcome(request, family.outcomes, content),
+        _array(content["theta"], size),
+        Errors(**errors | {"covariance": _array(errors["covariance"], size, size), "notes": tuple(errors["notes"])}),
+        None if content["binary"] is None else frozenset(content["binary"]),
+        frozenset(content["text"]),
+        *(content[name] for name in ("loglik", "nobs", "dropped")),
+        notes=tuple(content["notes"]),
+        derived=_tuples(content["derived"]),
+        measures=content["measures"],
+        path=[Visit(_array(each["theta"], size), each["loglik"]) for each in content["path"]],
+        known=known,
+    )
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _array(values: Any, *shape: int) -> Array:
+    return np.array(values, float).reshape(shape)
+
+
+def _read_category(saved: dict[str, Any] | None) -> Category | None:
+    return (
+        None
+        if saved is None
+        else Category(tuple(saved["levels"]), saved["base"], saved["aliases"], open_base=saved["open_base"])
+    )
+
+
+def _read_outcome(request: Request, outcomes: tuple[str, ...], content: dict[str, Any]) -> Outcome:
+    gate = Outcome(request.gate, _read_category(content["selection"])) if request.gate else None
+    cases = cases_of(request, Category(outcomes)) if request.long else None
+    return Outcome(request.outcome, _read_category(content["outcome"]), gate, cases)
+
+
+def _read_design(terms: Terms, saved: dict[str, Any]) -> Design:
+    factors = factors_of(terms)
+    check_state(factors, saved["state"])
+    categories = {
+        factor: category for factor in factors if (category := _read_category(saved["categories"].get(factor.code)))
+    }
+    coding = Coding(terms, categories, saved["state"])
+    centre = None if saved["centre"] is None else _array(saved["centre"], len(coding.names))
+    blind = tuple(Cell(_tuples(levels), reason) for levels, reason in saved["blind"])
+    design = Design(coding, tuple(saved["kept"]), saved["coded"], centre, None, blind)
+    if coding.names != saved["names"] or design.order != saved["order"]:
+        raise ValueError
+    if saved["whitening"] is None:
+        return design
+    return dataclasses.replace(design, whitening=_array(saved["whitening"], design.dense_count, design.dense_count))
+
+
+def _read_fixed_effect(saved: dict[str, Any]) -> FixedEffect:
+    count = len(saved["groups"])
+    return FixedEffect(
+        saved["name"],
+        Category(tuple(saved["groups"]), exact=True),
+        _array(saved["effects"], count),
+        _array(saved["parts"], count),
+    )

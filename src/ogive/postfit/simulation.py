@@ -1,0 +1,58 @@
+"""Draw outcomes from a model."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ogive.columns import Array
+from ogive.design.layout import Layout, Reading
+from ogive.fitting.fit import Fit
+from ogive.fitting.outcome import Outcome
+from ogive.fitting.selection import Block
+from ogive.postfit.predictions import every_row, outcome_series
+from ogive.postfit.resampling import random_from
+from ogive.postfit.target import source_of
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def simulate(fit: Fit, data: Any, seed: int) -> "pl.DataFrame":
+    import polars as pl
+
+    source, layout, random = source_of(fit, data), fit.layout, random_from(seed)
+    sample = every_row(fit, layout, source)
+    sample.require_memory("Simulating")
+    index = np.concatenate(
+        [np.zeros((layout.index_count, 0)), *sample.map(lambda b: _index(layout, fit.theta, b))], axis=1
+    )
+    rows = np.concatenate([np.zeros(0, np.intp), *sample.map(lambda block: block.frame.positions())])
+    unknown = np.isnan(index)
+    drawn = fit.family.draw(np.where(unknown, 0.0, index), fit.extra, random).astype(float)
+    columns = {}
+    if gate := fit.outcome.gate:
+        columns[gate.expr.name] = _yes_or_no(fit, gate, np.where(unknown[1], -1, ~np.isnan(drawn)))
+    drawn[unknown.any(axis=0)] = np.nan
+    name = fit.outcome.expr.name
+    if layout.long:
+        chosen = np.full(sample.pieces.count + 1, -1)  # the last place takes the stand-ins
+        chosen[rows] = np.where(np.isnan(drawn)[:, None], -1, drawn[:, None] == np.arange(layout.stride)).ravel()
+        columns[name] = _yes_or_no(fit, fit.outcome, chosen[:-1])
+    elif fit.family.outcomes:
+        columns[name] = outcome_series(fit, name, np.nan_to_num(drawn, nan=-1).astype(np.intp))
+    else:
+        columns[name] = pl.Series(drawn, nan_to_null=True).cast(pl.Int64 if fit.family.kind == "count" else pl.Float64)
+    frame = pl.concat(source.originals(source.names), how="vertical_relaxed") if source.names else pl.DataFrame()
+    return frame.with_columns(**columns)
+
+
+def _index(layout: Layout, theta: Array, block: Block) -> Array:
+    return Reading(layout, block.frame).indexes().values(theta)
+
+
+def _yes_or_no(fit: Fit, outcome: Outcome, codes: Array) -> "pl.Series":
+    import polars as pl
+
+    assert outcome.category is not None
+    labels = [*outcome.category.levels, None] if outcome.expr.column in fit.text else [0, 1, None]
+    return pl.Series(labels).gather(codes % 3)

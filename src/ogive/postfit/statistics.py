@@ -1,0 +1,99 @@
+"""How well the model fits, beside one with no predictors."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ogive.design.coding import Coding
+from ogive.design.design import Design
+from ogive.errors import ConvergenceError, SeparationError
+from ogive.fitting.dispersion import negative_binomial
+from ogive.fitting.fit import Fit
+from ogive.fitting.least_squares import normal_loglik
+from ogive.fitting.likelihood import climb, climb_within
+from ogive.fitting.problem import Problem
+from ogive.fitting.structure import implies_constant
+from ogive.formula import Terms
+from ogive.postfit.hypotheses import restricted_maximum
+from ogive.postfit.variables import remembered
+from ogive.tables import Table
+
+NAMES = ("nobs", "dropped", "loglik", "loglik_null", "lr_statistic", "lr_df", "mcfadden_r2", "aic", "bic")
+COUNTS = ("nobs", "dropped", "lr_df", "below_zero", "above_one")
+
+
+def statistics(fit: Fit) -> Table:
+    found = figures(fit)
+    columns = {
+        name: [value] if name in COUNTS and value is not None else np.array([value], float)
+        for name, value in found.items()
+    }
+    notes = (
+        ["The log-likelihood is that of normal errors: do not compare it with a logit's."]
+        if fit.request.model == "lpm"
+        else []
+    )
+    return Table(columns, "Fit", notes)
+
+
+def figures(fit: Fit) -> dict[str, Any]:
+    return remembered(fit, "figures", lambda: _figures(fit))
+
+
+def _figures(fit: Fit) -> dict[str, Any]:
+    found: dict[str, Any] = dict.fromkeys(NAMES) | {"nobs": fit.nobs, "dropped": fit.dropped, "loglik": fit.loglik}
+    problem, loglik = fit.problem, fit.loglik
+    if problem is None or loglik is None:
+        return found
+    if fit.request.model == "lpm":
+        no, yes = np.array(problem.tally.counts) / problem.size.weight
+        return found | {"loglik_null": normal_loglik(no * yes, problem.size.nobs)} | fit.measures
+    size = fit.layout.size
+    found |= {"aic": 2 * size - 2 * loglik, "bic": size * math.log(problem.size.nobs) - 2 * loglik}
+    try:
+        null, count = _null(problem)
+    except (ConvergenceError, SeparationError):
+        return found
+    gain = loglik - null
+    if "penalty" in fit.request.options and size > count == 1 and fit.layout.designs[0].has_intercept:
+        gain = (
+            fit.measures["penalised_loglik"] - restricted_maximum(fit, problem, np.eye(size)[1:], 0 * fit.theta).value
+        )
+    statistic = None if "weights" in fit.request.options else max(2 * gain, 0.0)
+    return found | {
+        "loglik_null": null,
+        "lr_statistic": statistic,
+        "lr_df": size - count,
+        "mcfadden_r2": 1 - loglik / null,
+    }
+
+
+def _null(problem: Problem) -> tuple[float, int]:
+    """The log-likelihood with constants alone, and the number of parameters that it takes."""
+    layout, family, request = problem.layout, problem.family, problem.request
+    constants = [
+        design.coding.spans_constant and not implies_constant(request, d) for d, design in enumerate(layout.designs)
+    ]
+    designs = tuple(Design(Coding(Terms(each, ()), {}, {}), (0,) if each else ()) for each in constants)
+    layout = replace(layout, designs=designs)
+    held = [
+        (e, extra)
+        for e, extra in enumerate(family.extras, layout.size - layout.extra_count)
+        if extra.neutral is not None
+    ]
+    count = layout.size - len(held)
+    if family.outcomes and not layout.long and count == len(family.outcomes) - 1:
+        counts = np.array(problem.tally.counts)
+        return float(counts @ np.log(counts / counts.sum())), count
+    request = replace(request, options={name: value for name, value in request.options.items() if name != "start"})
+    null = replace(problem, request=request, layout=layout, column_scale=np.ones(layout.size - layout.extra_count))
+    if family.name == "negbin":
+        return negative_binomial(null).loglik or math.nan, count
+    start = null.start()
+    if not held:
+        return climb(null, null.likelihood(), start).value, count
+    for e, extra in held:
+        start[e] = extra.estimated(extra.neutral or 0.0)
+    return climb_within(null.likelihood(), null.scale, start, np.eye(layout.size)[[e for e, _ in held]]).value, count

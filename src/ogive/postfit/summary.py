@@ -1,0 +1,105 @@
+"""What printing a model shows, and the code that makes it again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ogive.fitting.fit import Fit
+from ogive.numerics.distributions import ENDLESS
+from ogive.postfit.coefficients import coefficients
+from ogive.postfit.effects import effects
+from ogive.postfit.estimates import presentation
+from ogive.postfit.statistics import figures
+from ogive.postfit.target import describe
+from ogive.postfit.variables import remembered
+from ogive.tables import Summary, Table
+
+
+def summary(fit: Fit) -> Summary:
+    tables = [coefficients(fit)]
+    if default_effects(fit) and fit.layout.variables:
+        tables.append(average_effects(fit))
+    for table in tables:
+        table.notes = [note for note in table.notes if not note.startswith("Standard errors are")]
+    return Summary(fit.family.title, list(_facts(fit)), tables, fit.notes)
+
+
+def average_effects(fit: Fit) -> Table:
+    if not (found := default_effects(fit)):
+        return effects(fit)
+    return Table(found["columns"], found["title"], found["notes"], points=found["points"], **presentation(fit, 0.95))
+
+
+def default_effects(fit: Fit) -> dict[str, Any] | None:
+    """In a form that a model file can keep, so that a loaded model prints the same."""
+
+    def compute() -> dict[str, Any] | None:
+        if fit.problem is None:
+            return None
+        table = effects(fit)
+        rows = table.rows()
+        columns = {name: [row[name] for row in rows] for name in table.columns}
+        return {"columns": columns, "title": table.title, "notes": table.notes, "points": table.points}
+
+    return remembered(fit, "effects", compute)
+
+
+def _facts(fit: Fit) -> Iterator[tuple[str, str]]:
+    request, found = fit.request, figures(fit)
+    yield "Formula", request.formula
+    if request.gate:
+        yield "Selection", request.options["selection"]
+    yield "Models", _modelled(fit)
+    if fit.nobs is None:
+        yield "Source", "coefficients that were given, not estimated here"
+        return
+    unit = (
+        "cases"
+        if fit.layout.long
+        else "observations, by " + request.options["frequency"]
+        if "frequency" in request.options
+        else "rows"
+    )
+    yield "Data", f"{fit.nobs:,} {unit} used, {fit.dropped:,} {'' if unit == 'rows' else 'rows '}dropped"
+    yield from (
+        (option.capitalize(), request.options[option])
+        for option in ("where", "weights", "exposure", "offset")
+        if option in request.options
+    )
+    if fit.layout.absorbed:
+        yield "Fixed effects", ", ".join(fit.layout.absorbed.names)
+    yield "Standard errors", fit.errors.words
+    if request.model == "lpm":
+        yield (
+            "Fit",
+            f"R² {found['r2']:.3f}; {found['below_zero']:,} predictions below 0 and {found['above_one']:,} above 1",
+        )
+    elif fit.loglik is not None:
+        r2 = "" if found["mcfadden_r2"] is None else f", McFadden's R² {found['mcfadden_r2']:.3f}"
+        yield "Fit", f"log-likelihood {fit.loglik:,.2f}{r2}, AIC {found['aic']:,.1f}"
+
+
+def _modelled(fit: Fit) -> str:
+    family, name = fit.family, fit.outcome.expr.name
+    if family.kind == "binary":
+        return f"the probability that {name} is {family.outcomes[1]}, rather than {family.outcomes[0]}"
+    if family.kind == "ordered":
+        return f"the {describe(fit)}: {' < '.join(family.outcomes)}"
+    if (base := getattr(family, "base", None)) is not None:
+        return f"the {describe(fit)}: {', '.join(family.outcomes)}, with {family.outcomes[base]} as the base"
+    limits = [
+        f"{side} at {value:g}" for side in ("left", "right") if abs(value := getattr(family, side, ENDLESS)) < ENDLESS
+    ]
+    return f"the {describe(fit)}" + (f", censored on the {' and on the '.join(limits)}" if limits else "")
+
+
+def code(fit: Fit, data: str | None) -> str:
+    """`data` is Python for the data."""
+    request = fit.request
+    data = data or ("data" if fit.origin is None else repr(fit.origin))
+    arguments = [repr(request.formula), data, *(f"{name}={value!r}" for name, value in request.options.items())]
+    call = f"m = og.{request.model}({', '.join(arguments)})"
+    if len(call) > 100:
+        call = f"m = og.{request.model}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+    if resampled := fit.known.get("bootstrap"):
+        call += f".bootstrap(reps={resampled[0]!r}, seed={resampled[1]!r})"
+    return f"import ogive as og\n\n{call}\n"

@@ -1,0 +1,150 @@
+"""The quantity that a call is about, and the rows on which it is worked out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ogive.columns import Array, Frame, Role
+from ogive.data import Source, open_data
+from ogive.design.indexes import Indexes
+from ogive.design.layout import Layout, Reading
+from ogive.errors import DataError, OptionError, listing, unknown
+from ogive.families.base import Family, Quantity
+from ogive.fitting.fit import Fit
+from ogive.fitting.intake import arranged
+from ogive.fitting.request import READING_OPTIONS
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block, Selection
+from ogive.numerics.jet import Jet
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """It holds no rows, so it can be sent to where they are."""
+
+    family: Family
+    layout: Layout
+    theta: Array
+    on: str
+    logged: bool = False
+
+    @staticmethod
+    def of(fit: Fit, on: str | None = None) -> "Target":
+        family, layout = fit.family, fit.layout
+        on = next(iter(family.quantities)) if on is None else on
+        if not isinstance(on, str) or on not in family.quantities:
+            raise OptionError(
+                f"{fit.request.model} has no quantity on={on!r}: choose {listing(family.quantities, last='or')}.", "on"
+            )
+        if family.kind == "selection":
+            layout = layout.only(next(family.predict(on, np.zeros((2, 1)), fit.extra, 1)).first)
+        if family.kind == "ordered" and on == "link":
+            layout = replace(layout, uncentred=True)
+        return Target(family, layout, fit.theta, on)
+
+    @property
+    def quantity(self) -> Quantity:
+        return self.family.quantities[self.on]
+
+    @property
+    def outcomes(self) -> Sequence[str | None]:
+        return (self.family.predicted_outcomes if self.on == "probability" else ()) or (None,)
+
+    def jets(self, index: Array, order: int) -> Iterator[Jet]:
+        """One for each outcome. Where any index is unknown, so is the value."""
+        for jet in self.family.predict(self.on, index, self.layout.extra(self.theta), order):
+            yield jet.log() if self.logged else jet
+
+    def indexes(self, frame: Frame) -> Indexes:
+        return Reading(self.layout, frame).indexes()
+
+    def values(self, frame: Frame) -> Array:
+        """A row for each outcome."""
+        return np.array([jet.value for jet in self.jets(self.indexes(frame).values(self.theta), 0)])
+
+
+def describe(fit: Fit, on: str | None = None) -> str:
+    """A phrase such as `probability of approved`."""
+    target, name = Target.of(fit, on), fit.outcome.expr.name
+    if fit.family.kind == "binary" and not fit.outcome.is_truth:
+        name = f"{name} = {fit.family.outcomes[1]}"
+    elif len(target.outcomes) > 1:
+        name = f"each {fit.request.options.get('alternative', name)}"
+    return target.quantity.words.format(name)
+
+
+def source_of(fit: Fit, data: Any, reading: Mapping[str, Any] | None = None) -> Source:
+    """New data is read with the fit's spellings of labels and missing values, unless others are given."""
+    for name in reading or ():
+        if name not in READING_OPTIONS:
+            raise OptionError(unknown("option", name, READING_OPTIONS), name)
+    if data is not None:
+        inherited = {name: fit.request.options[name] for name in ("na", "labels") if name in fit.request.options}
+        return open_data(
+            data, **inherited | {name: value for name, value in (reading or {}).items() if value is not None}
+        )
+    if fit.problem is None:
+        raise OptionError("This model holds no rows, so give it some with data=.", "data")
+    return fit.problem.sample.pieces.source
+
+
+def roles_of(fit: Fit, source: Source, names: Sequence[str]) -> dict[str, Role]:
+    """Columns are read as the fit read them, so that 007 stays a label."""
+    if lacking := [name for name in names if name not in source.names]:
+        raise DataError(f"The model needs {listing(lacking)}. {unknown('column', lacking[0], source.names)}", "data")
+    fitted = fit.request.roles()
+
+    def role(name: str) -> Role:
+        return fitted[name] if fitted[name] in ("id", "outcome") else "label" if name in fit.text else "number"
+
+    return {name: role(name) for name in names}
+
+
+def rows_for(
+    fit: Fit,
+    layout: Layout,
+    data: Any,
+    also: Sequence[str] = (),
+    outcome: bool = False,
+    reading: Mapping[str, Any] | None = None,
+) -> Sample[Block]:
+    """The rows used in the fit, or those of `data`, that have an index. The columns `also` may have missing values.
+
+    `where` is not applied to new data. Weights and clusters are, if it has their columns.
+    """
+    source, request = source_of(fit, data, reading), fit.request
+    source.require(also)
+    further: dict[str, Role] = dict.fromkeys(also, "predictor")
+    if data is None and fit.problem:
+        sample = fit.problem.sample.with_columns(further)
+        return sample.through(partial(with_index, layout)) if request.gate else sample
+    optional = {
+        option: [n for n in request.named_by(option) if n in source.names]
+        for option in ("weights", "frequency", "cluster")
+    }
+    observed = (fit.outcome.gate or fit.outcome).variables if outcome else []
+    required = [
+        *layout.columns,
+        *observed,
+        *request.named_by("case", "alternative"),
+        *optional["weights"],
+        *optional["frequency"],
+    ]
+    roles = further | roles_of(
+        fit, source, [*required, *optional["cluster"], *(fit.outcome.variables if outcome else ())]
+    )
+    weights, frequency = (next(iter(optional[option]), None) for option in ("weights", "frequency"))
+    selection = arranged(Selection(tuple(dict.fromkeys(required)), None, weights, frequency), fit.outcome.cases)
+    return Sample.of(source.select(roles, selection.case), roles, selection).through(partial(with_index, layout))
+
+
+def no_usable_rows() -> DataError:
+    return DataError("The model can predict no row of this data: predict() gives each row's reason.", "data")
+
+
+def with_index(layout: Layout, block: Block) -> Block:
+    offset = Reading(layout, block.frame).indexes().offset
+    return block if offset is None else block.keep(~np.isnan(offset).any(axis=0))
