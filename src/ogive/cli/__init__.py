@@ -1,0 +1,5 @@
+"""The `ogive` command."""
+
+from ogive.cli.program import main
+
+__all__ = ["main"]

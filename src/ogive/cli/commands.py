@@ -1,0 +1,198 @@
+"""The commands. Their docstrings are their help."""
+
+import sys
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import ogive as og
+from ogive.cli.options import Listed, Name, Output, Particular, Reading, Sample, Text, keywords, number, pairs
+from ogive.cli.output import check_outputs, print_json, print_notes, print_summary
+from ogive.cli.spelling import command_line, flags
+from ogive.data import open_data
+from ogive.errors import OptionError
+from ogive.examples import EXAMPLES
+from ogive.tables import FRAME_FORMATS, TABLE_FORMATS, Summary, write_frames
+
+Probability = Annotated[float | None, Parameter(metavar="P")]
+Destination = Annotated[Output, Parameter(alias="-o")]
+
+_REPORT_FORMATS = ("html", "docx", "md")
+
+
+def fit(
+    file: str,
+    formula: str,
+    /,
+    *,
+    model: Annotated[str, Parameter(alias="-m", metavar="NAME")] = "logit",
+    save: Output = None,
+    cutoff: Probability = None,
+    report: Output = None,
+    json: bool = False,
+    sample: Sample | None = None,
+    particular: Particular | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """Fit a model, and print its estimates, average effects and fit.
+
+    Args:
+        file: A CSV, Excel, Parquet, Stata or SPSS file, a quoted pattern such as "2024-*.csv", or - for standard input.
+        formula: The outcome and its predictors, in quotes: "approved ~ score + log(income)".
+        model: logit (the default), probit, cloglog, lpm, mlogit, ologit, oprobit, clogit, nested_logit, mprobit,
+            poisson, negbin, tobit or heckman.
+        save: Keep the model in this JSON file, for predict and evaluate.
+        cutoff: Keep this cutoff in the model file.
+        report: Write a report to this html, docx or md file.
+        json: Print one JSON object in place of the tables.
+    """
+    check_outputs([file], (save, None), (report, _REPORT_FORMATS))
+    if cutoff is not None and save is None:
+        raise OptionError("--cutoff is kept in the model file, so it needs --save.", "cutoff")
+    fitted = og.fit(formula, file, model=model, **keywords(sample, particular, reading))
+    if save is not None:
+        fitted.save(save, cutoff=cutoff)
+    if report is not None:
+        fitted.report(report)
+    steps = {"iterations": fitted.iterations()} if particular and particular.start else {}
+    if json:
+        tables = {"coefficients": fitted.coefficients(), "effects": fitted.effects(), "statistics": fitted.statistics()}
+        print_json(tables | steps, fitted.notes)
+    else:
+        print_summary(fitted.summary(), *steps.values())
+    print_notes(fitted.notes)
+
+
+def compare(
+    file: str,
+    formula: str,
+    /,
+    *,
+    models: Listed = None,
+    show: Literal["effects", "coefficients", "odds_ratios", "rate_ratios"] = "effects",
+    output: Destination = None,
+    stars: bool = False,
+    json: bool = False,
+    sample: Sample | None = None,
+    reading: Reading | None = None,
+) -> None:
+    """Fit a linear probability model, a logit and a probit, and print them side by side.
+
+    Args:
+        file: The data, as for fit.
+        formula: The outcome and its predictors, in quotes.
+        models: Other models to compare, such as logit,cloglog.
+        show: What to compare, if not average effects.
+        output: Also save the table as docx, tex, html, md, xlsx or csv.
+        stars: Mark significance with stars in the saved table.
+        json: Print one JSON object in place of the table.
+    """
+    check_outputs([file], (output, TABLE_FORMATS))
+    data, options = open_data(file, **keywords(reading)), keywords(sample)  # standard input cannot be read twice
+    fits = [og.fit(formula, data, model=name, **options) for name in models or ("lpm", "logit", "probit")]
+    table = og.compare(*fits, show=show)
+    if output is not None:
+        table.save(output, stars=stars)
+    notes = [note for fitted in fits for note in fitted.notes]
+    if json:
+        print_json({show: table}, notes)
+    else:
+        print(table)
+    print_notes(note for note in notes if note not in table.notes)
+
+
+def predict(
+    model: str,
+    file: str,
+    /,
+    *,
+    keep: Listed = None,
+    cutoff: Probability = None,
+    output: Destination = None,
+    on: Annotated[Text, Parameter(metavar="QUANTITY")] = None,
+    no_interval: bool = False,
+    reading: Reading | None = None,
+) -> None:
+    """Score every row of a file with a saved model.
+
+    Args:
+        model: A model file, from fit --save.
+        file: The rows to score. One that cannot be scored stays, with the reason.
+        keep: Columns to copy across, such as an id.
+        cutoff: Predict the event above this probability, in place of the saved cutoff or 0.5.
+        output: Write to this csv, tsv, parquet or xlsx file, in place of CSV on standard output.
+        on: Another quantity to predict, such as link, odds or latent.
+        no_interval: Leave out standard errors and intervals, which is faster.
+    """
+    check_outputs([model, file], (output, FRAME_FORMATS))
+    loaded = og.load(model)
+    target = sys.stdout.buffer if output is None else output
+    options = {"keep": keep, "cutoff": cutoff, "on": on, "interval": not no_interval} | keywords(reading)
+    loaded.predict(file, wide=True, output=target, **options)
+
+
+def evaluate(
+    model: str,
+    file: str,
+    /,
+    *,
+    cutoff: Probability = None,
+    costs: Annotated[Listed, Parameter(metavar="NAME=COST")] = None,
+    by: Name = None,
+    json: bool = False,
+    reading: Reading | None = None,
+) -> None:
+    """Check a saved model against rows whose outcome is known.
+
+    Args:
+        model: A model file, from fit --save.
+        file: The rows, best ones that the fit never saw.
+        cutoff: Predict the event above this probability, in place of the saved cutoff or 0.5.
+        costs: What each mistake costs, which implies a cutoff: false_positive=1,false_negative=9.
+        by: Give a result for each value of this column.
+        json: Print one JSON object in place of the table.
+    """
+    prices = {name: number(cost, "costs") for name, cost in pairs(costs or [], "costs", "false_negative=9")}
+    table = og.load(model).evaluate(file, cutoff=cutoff, costs=prices or None, by=by, **keywords(reading))
+    if json:
+        print_json({"evaluation": table}, [])
+    else:
+        print(table)
+
+
+def example(name: Text = None, /, *, output: Destination = None, seed: int = 0) -> None:
+    """Write a simulated data set, or list them all.
+
+    Args:
+        name: Which one, such as loans. Leave it out for the list.
+        output: Write to this csv, tsv, parquet or xlsx file, in place of CSV on standard output.
+        seed: Another seed draws another sample.
+    """
+    if name is None:
+        if output is not None:
+            raise OptionError("Name the example to write, as in: ogive example loans --output loans.csv", "name")
+        print(Summary("Examples", [(each, known.description) for each, known in EXAMPLES.items()]))
+        return
+    write_frames([og.example(name, seed=seed)], sys.stdout.buffer if output is None else output)
+    if output is not None:
+        known = EXAMPLES[name]
+        words = ["ogive", "fit", output, known.formula, *flags({"model": known.model} | known.options)]
+        print(f"{known.description}\nFit its true model with:\n  {command_line(words)}", file=sys.stderr)
+
+
+def app(
+    file: Text = None, /, *, port: Annotated[int | None, Parameter(metavar="N")] = None, no_browser: bool = False
+) -> None:
+    """Open the playground and the workbench in your browser.
+
+    Args:
+        file: A data file to open in the workbench.
+        port: The port on this computer at which to serve.
+        no_browser: Only print the address.
+    """
+    from ogive.app import serve
+
+    serve(file=file, port=port, browser=not no_browser)
+
+
+ALL = (fit, compare, predict, evaluate, example, app)

@@ -1,0 +1,146 @@
+"""The options that several commands share, and how what was typed becomes the library's arguments."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter, Token
+
+from ogive.errors import OptionError
+
+
+def _as_typed(_: type, tokens: Sequence[Token]) -> str:
+    """Left to itself, cyclopts would read a label such as `None` as no value at all."""
+    return tokens[0].value
+
+
+def _listed(_: type, tokens: Sequence[Token]) -> list[str]:
+    """An option given once is split at commas. One that is repeated has a value each time."""
+    return split(tokens[0].value) if len(tokens) == 1 else [token.value for token in tokens]
+
+
+def _each(_: type, tokens: Sequence[Token]) -> list[str]:
+    return [token.value for token in tokens]
+
+
+Text = Annotated[str | None, Parameter(converter=_as_typed, metavar="TEXT")]
+Name = Annotated[Text, Parameter(metavar="COLUMN")]
+Label = Annotated[Text, Parameter(metavar="LABEL")]
+Output = Annotated[Text, Parameter(metavar="FILE")]
+Repeated = Annotated[list[str] | None, Parameter(converter=_each, json_list=False)]
+Listed = Annotated[Repeated, Parameter(converter=_listed, metavar="A,B")]
+Limit = Annotated[Text, Parameter(metavar="NUMBER")]
+
+
+@Parameter(name="*", group=Group("Reading the file", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the file.
+
+    Attributes:
+        sheet: A workbook's sheet, by name or by number from 1.
+        decimal: The decimal mark, '.' or ',', where the file leaves it in doubt.
+        na: The values that mean missing.
+        labels: 'merge' or 'keep' labels that differ only in letter case or outer spaces.
+        client: The address of a Dask scheduler, to spread the work over its machines.
+    """
+
+    sheet: Text = None
+    decimal: Text = None
+    na: Annotated[Listed, Parameter(allow_leading_hyphen=True)] = None
+    labels: Text = None
+    client: Annotated[Text, Parameter(metavar="ADDRESS")] = None
+
+
+@Parameter(name="*", group=Group("Rows and standard errors", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """What every model takes.
+
+    Attributes:
+        where: Use only these rows, such as "income > 0".
+        weights: A column of sampling weights.
+        frequency: A column that says how many observations each row stands for.
+        cluster: Cluster the standard errors by one or two columns.
+        vcov: The kind of standard error: classical, robust, HC0, HC1, HC2 or HC3.
+        event: The value of a two-valued outcome to model, unless it is 0/1, true/false or yes/no.
+    """
+
+    where: Text = None
+    weights: Name = None
+    frequency: Name = None
+    cluster: Listed = None
+    vcov: Text = None
+    event: Label = None
+
+
+@Parameter(name="*", group=Group("Particular models", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class Particular:
+    """What only some models take.
+
+    Attributes:
+        penalty: 'firth', for a binary model with few events or with separation.
+        base: The outcome or alternative with which the others are compared.
+        order: An ordered outcome's values from lowest to highest, such as poor,fair,good.
+        case: In long choice data, the column that says who is choosing.
+        alternative: In long choice data, the column that names each option.
+        nests: A nest and its members, such as public=train,bus. Repeat it for each nest.
+        exposure: For counts, the column of time or size at risk.
+        offset: For counts, an expression added to the index, such as "log(years)".
+        left: A Tobit's lower limit (0 unless given), or none.
+        right: A Tobit's upper limit.
+        selection: Heckman's selection equation, such as "works ~ age + children".
+        method: Heckman's method: ml or twostep.
+        start: 'zero' starts the climb from zero, as textbooks do, and prints each step.
+    """
+
+    penalty: Text = None
+    base: Label = None
+    order: Annotated[Listed, Parameter(allow_leading_hyphen=True)] = None
+    case: Name = None
+    alternative: Name = None
+    nests: Annotated[Repeated, Parameter(metavar="NAME=A,B")] = None
+    exposure: Name = None
+    offset: Text = None
+    left: Limit = None
+    right: Limit = None
+    selection: Annotated[Text, Parameter(metavar="FORMULA")] = None
+    method: Text = None
+    start: Text = None
+
+
+def keywords(*groups: Reading | Sample | Particular | None) -> dict[str, Any]:
+    """The options that were given, as the library takes them."""
+    given = {name: value for group in groups if group for name, value in vars(group).items() if value is not None}
+    if "nests" in given:
+        given["nests"] = {name: split(members) for name, members in pairs(given["nests"], "nests", "public=train,bus")}
+    for limit in given.keys() & {"left", "right"}:
+        given[limit] = None if given[limit].lower() == "none" else number(given[limit], limit)
+    return given
+
+
+def split(text: str) -> list[str]:
+    """The values between commas. Double quotes protect a value that holds one."""
+    return [value.strip() for value in next(csv.reader([text.replace("\n", " ")], skipinitialspace=True))]
+
+
+def pairs(items: Sequence[str], option: str, example: str) -> list[tuple[str, str]]:
+    """Each NAME=VALUE as a pair."""
+    found: dict[str, str] = {}
+    for item in items:
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not name or not value or "=" in value or name in found:
+            raise OptionError(
+                f"--{option} cannot use '{item}'. Give each name once, as in --{option} {example}.", option
+            )
+        found[name] = value
+    return list(found.items())
+
+
+def number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise OptionError(f"--{option} needs a number, not '{text}'.", option) from None

@@ -1,0 +1,56 @@
+"""Parse the command line, run the command, and turn each way of failing into an exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
+
+from ogive import __version__
+from ogive.cli import commands
+from ogive.cli.output import tell
+from ogive.errors import OgiveError, listing
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the `ogive` command with these arguments, or with the process's own."""
+    try:
+        _program()(arguments)
+        sys.stdout.flush()
+    except (OgiveError, CycloptsError) as error:
+        tell(f"Error: {_explained(error)}")
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python fails again as it exits
+        sys.exit(BROKEN_PIPE)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        extra = listing(error.unused_tokens or (), most=3)
+        return f"Too many arguments: {extra}. Put quotes round a formula or a pattern of files, and commas in a list."
+    return str(error)
+
+
+def _program() -> App:
+    program = App(
+        name="ogive",
+        help="Logit, probit and their relatives, with effects in percentage points.",
+        help_epilogue='Try:  ogive example churn --output churn.csv\n      ogive fit churn.csv "churned ~ logins"',
+        help_format="plaintext",
+        version=f"ogive {__version__}",
+        group_parameters=Group("Options", sort_key=1),
+        group_arguments=Group("Arguments", sort_key=0),
+        default_parameter=Parameter(negative=(), show_default=False),
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+        result_action="return_none",
+    )
+    for position, command in enumerate(commands.ALL):
+        program.command(command, sort_key=position)
+    return program

@@ -1,0 +1,43 @@
+"""The library's arguments as they are typed on the command line."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
+from typing import Any
+
+from ogive.cli.options import Particular, Reading, Sample, split
+
+_OPTIONS = [field.name for group in (Reading, Sample, Particular) for field in fields(group)]
+_OPTIONS += ["model", "cutoff", "keep", "on", "by", "show"]
+_KEYWORD = re.compile(
+    r"(?<!\w)'[^']*'|\bC\([^()]*\)"  # the user's own text and pieces of formula, which stay as they are
+    rf"|(?<![\w-])(?P<name>{'|'.join(_OPTIONS)})=(?!=)"
+    r"""(?:"(?P<word>\w+)"|\[(?P<listed>[^\[\]]*)\]|(?=(?P<value>[\w"'-]))|)"""
+)
+
+
+def respelt(message: str) -> str:
+    """A message of the library's, with each `penalty="firth"` as `--penalty firth`."""
+    return _KEYWORD.sub(_as_option, message)
+
+
+def flags(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            for key, members in value.items():
+                yield from (f"--{name}", f"{key}={','.join(members)}")
+        else:
+            yield from (f"--{name}", ",".join(value) if isinstance(value, list) else str(value))
+
+
+def command_line(words: Iterable[str]) -> str:
+    """Double quotes, unlike single ones, work in every common shell."""
+    return " ".join(word if re.fullmatch(r"[\w./=,-]+", word) else f'"{word}"' for word in words)
+
+
+def _as_option(found: re.Match[str]) -> str:
+    if not found["name"]:
+        return found[0]
+    if found["listed"] is not None:
+        return command_line([f"--{found['name']}", ",".join(value.strip("'") for value in split(found["listed"]))])
+    return f"--{found['name']}" + (f" {found['word'] or ''}" if found["word"] or found["value"] else "")
