@@ -16,6 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ogive.app.guard import Guard
+from ogive.app.learn.routes import ROUTES, not_found
 from ogive.app.workbench import create_workbench
 from ogive.charts.bundle import javascript
 from ogive.errors import OptionError
@@ -39,11 +40,14 @@ def create_app(file: str | os.PathLike[str] | None = None) -> Starlette:
             yield
 
     routes = [
+        *ROUTES,
         Route("/vega.js", chart_script),
         Mount("/static", StaticFiles(packages=[("ogive.app", "static")])),
         Mount("/workbench", workbench),
     ]
-    return Starlette(routes=routes, middleware=[Middleware(Guard)], lifespan=lifespan)
+    return Starlette(
+        routes=routes, middleware=[Middleware(Guard)], lifespan=lifespan, exception_handlers={404: not_found}
+    )
 
 
 def listen(port: int | None) -> socket.socket:

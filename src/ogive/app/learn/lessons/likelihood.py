@@ -1,0 +1,215 @@
+"""Maximum likelihood by hand and by Newton's method, and the tests that its shape gives."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import ogive as og
+from ogive.app.learn import drawing as draw
+from ogive.app.learn.controls import Counter, Seed, Settings, Slider, Span
+from ogive.app.learn.drawing import Axis, Chart, Columns, Plot
+from ogive.app.learn.lesson import Lesson, Scene, predicted, try_fit
+from ogive.app.learn.surface import contours, loglik_on, profile
+from ogive.charts.theme import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, RED, RULE, SKY
+from ogive.model import Model
+
+FORMULA = "y ~ x"
+TRUE_INTERCEPT = -0.5
+INTERCEPT = Slider("b0", "Intercept β₀", 1, -3, 3, 0.01)
+SLOPE = Slider("b1", "Slope β₁", 0.5, -2, 6, 0.01)
+SURFACE = (INTERCEPT.low, INTERCEPT.high), (SLOPE.low, SLOPE.high)
+
+
+class Climb(NamedTuple):
+    """All that depends on the sample alone, and not on the reader's guess."""
+
+    path: list[dict[str, Any]]
+    surface: dict[str, Columns]
+    plots: dict[str, Plot]
+    facts: dict[str, Any]
+
+
+def slope_plots(model: Model, slope: float, error: float) -> dict[str, Plot]:
+    """The log-likelihood along the slope: its curvature, and the three tests of a zero slope."""
+    low, high = min(0, slope - 2.5 * error), max(0, slope + 2.5 * error)
+    span = low - 0.15 * (high - low), high + 0.05 * (high - low)
+    x = draw.grid(span, 33)
+    curve = {"x": x, "y": profile(model, x)}
+    peak, null = model.loglik, model.statistics()["loglik_null"][0]
+    heights = peak - max(1.3 * (peak - null), 4), peak + max(0.15 * (peak - null), 0.5)
+
+    null_intercept = profile_intercept(model)
+    left, right = loglik_on(model, np.array([[null_intercept, -1e-5], [null_intercept, 1e-5]]))
+    reach = np.array([-0.14, 0.14]) * (high - low)
+    top = {"x": slope, "y": peak}
+    curvature: dict[str, Columns] = {
+        "profile": curve,
+        "parabola": {"x": x, "y": peak - ((x - slope) / error) ** 2 / 2},
+        "error": {"x": slope - error, "x2": slope + error, "y": heights[0], "y2": heights[1]},
+        "peak": top,
+    }
+    tests: dict[str, Columns] = {
+        "profile": curve,
+        "lr": {"x": 0, "x2": 0, "y": null, "y2": peak},
+        "wald": {"x": 0, "x2": slope, "y": peak, "y2": peak},
+        "score": {"x": reach, "y": null + (right - left) / 2e-5 * reach},
+        "peak": {"x": [0, slope], "y": [null, peak]},
+    }
+    return {"curvature": Plot(span, heights, curvature), "tests": Plot(span, heights, tests)}
+
+
+def profile_intercept(model: Model) -> float:
+    """The intercept that is best when the slope is zero."""
+    return float(og.logit("y ~ 1", model.head(model.nobs)).coefficients()["estimate"][0])
+
+
+def climb(model: Model) -> Climb:
+    intercept, slope = model.coefficients().rows()
+    peak = np.array([intercept["estimate"], slope["estimate"]])
+    corners = np.array([[b0, b1] for b0 in SURFACE[0] for b1 in SURFACE[1]], dtype=float)
+    deepest = model.loglik - loglik_on(model, corners).min()
+    rings = contours(model, 2 + deepest, deepest * (np.arange(1, 13) / 13) ** 2)
+    surface: dict[str, Columns] = {
+        "rings": {
+            "x": rings[..., 0].ravel(),
+            "y": rings[..., 1].ravel(),
+            "detail": np.indices(rings.shape[:2])[0].ravel(),
+        },
+        "peak": {"x": peak[0], "y": peak[1]},
+    }
+    facts = {
+        "loglik": model.loglik,
+        "intercept": intercept,
+        "slope": slope,
+        "tests": {method: model.test("x", method=method).rows()[0] for method in ("lr", "wald", "score")},
+    }
+    return Climb(model.iterations().rows(), surface, slope_plots(model, peak[1], slope["std_error"]), facts)
+
+
+@lru_cache(maxsize=16)
+def sample(slope: float, n: int, seed: int) -> tuple[Any, Climb | None, list[str]]:
+    truth = og.from_coefficients(FORMULA, {"Intercept": TRUE_INTERCEPT, "x": slope})
+    data = truth.simulate({"x": np.random.default_rng(seed).normal(size=n)}, seed=seed)
+    model, notices = try_fit("logit", FORMULA, data, start="zero")
+    return data, climb(model) if model else None, notices
+
+
+def guess_plots(s: Settings, guess: Model, data: Any) -> tuple[dict[str, Plot], dict[str, Any]]:
+    """How well the reader's coefficients account for each row."""
+    x, y = np.asarray(data["x"]), np.asarray(data["y"], dtype=float)
+    rows = guess.residuals(data=data)
+    p, terms = rows["fitted"], rows["loglik"]
+    worst = int(np.argmin(terms))
+    grid = draw.grid(s.x)
+    fit: dict[str, Columns] = {
+        "misses": {"x": x, "x2": x, "y": y, "y2": p},
+        "curve": {"x": grid, "y": predicted(guess, {"x": grid})},
+        "rows": {"x": x, "y": y},
+        "worst_miss": {"x": x[worst], "x2": x[worst], "y": y[worst], "y2": p[worst]},
+        "worst": {"x": x[worst], "y": y[worst]},
+    }
+    contributions: dict[str, Columns] = {
+        "terms": {"x": x, "x2": x, "y": 0, "y2": terms},
+        "worst_miss": {"x": x[worst], "x2": x[worst], "y": 0, "y2": terms[worst]},
+        "worst": {"x": x[worst], "y": terms[worst]},
+    }
+    floor = min(-4, 2 * np.floor(terms[worst] / 2))
+    plots = {"guess": Plot(s.x, (-0.05, 1.05), fit), "terms": Plot(s.x, (floor, 0), contributions)}
+    facts = {"x": x[worst], "y": y[worst], "p": p[worst], "term": terms[worst]}
+    return plots, {"worst": facts, "guess_loglik": terms.sum()}
+
+
+def compute(s: Settings) -> Scene:
+    data, best, notices = sample(s.slope, s.n, s.seed)
+    plots, facts = guess_plots(s, og.from_coefficients(FORMULA, {"Intercept": s.b0, "x": s.b1}), data)
+    surface: dict[str, Columns] = {"truth": {"x": TRUE_INTERCEPT, "y": s.slope}, "guess": {"x": s.b0, "y": s.b1}}
+    actions = {"start": {"b0": 0.0, "b1": 0.0, "steps": 0}}
+    taken: list[dict[str, Any]] = []
+    if best:
+        taken = best.path[: s.steps + 1]
+        steps = {"x": [row["Intercept"] for row in taken], "y": [row["x"] for row in taken]}
+        surface |= best.surface | {"path": steps, "steps": steps}
+        plots |= best.plots
+        for row in best.path[s.steps + 1 : s.steps + 2]:
+            actions["step"] = {"b0": INTERCEPT.snap(row["Intercept"]), "b1": SLOPE.snap(row["x"]), "steps": s.steps + 1}
+    else:
+        plots |= dict.fromkeys(["curvature", "tests"], Plot((-1, 1), (-4, 0), {}))
+    plots["surface"] = Plot(*SURFACE, surface)
+    facts |= {"best": best and best.facts, "taken": taken, "true_intercept": TRUE_INTERCEPT}
+    return Scene(plots, facts, notices, actions)
+
+
+WORST = {"worst_miss": draw.segments(RED, strokeWidth=2), "worst": draw.marker(RED, "Worst-fitted row")}
+PROFILE = Axis("Slope β₁"), Axis("Log-likelihood")
+
+LESSON = Lesson(
+    "likelihood",
+    "Climbing the likelihood",
+    "Hunt for the best coefficients by hand, then let Newton’s method do it.",
+    {
+        "Your guess": [INTERCEPT, SLOPE, Counter("steps", "Newton’s steps", 0, 0, 100, 1)],
+        "The sample": [Slider("slope", "True slope", 1.5, -1, 5, 0.1), Slider("n", "Rows", 60, 10, 300, 10), Seed()],
+        "The view": [Span("x", "x axis", (-3, 3), -10, 10)],
+    },
+    {
+        "guess": Chart(
+            "Each row's outcome and the probability that the guess gives it",
+            Axis("x"),
+            draw.probability_axis(),
+            {
+                "misses": draw.segments(RULE, strokeWidth=1),
+                "curve": draw.line(BLUE, "Your guess"),
+                "rows": draw.dots(INK, "Rows", 24, 0.55),
+                **WORST,
+            },
+            height=300,
+        ),
+        "surface": Chart(
+            "Contours of the log-likelihood, with the guess and Newton's path from zero",
+            Axis("Intercept β₀"),
+            Axis("Slope β₁", options={"grid": False}),
+            {
+                "rings": draw.lines(SKY, strokeWidth=1),
+                "path": draw.line(ORANGE, "Newton", strokeWidth=2),
+                "truth": draw.marker(GREEN, "Truth"),
+                "steps": draw.marker(ORANGE, size=70),
+                "guess": draw.handle(BLUE, "You: drag it"),
+                "peak": draw.dots(INK, "Peak", 45, 1),
+            },
+            height=300,
+            drag={"x": "b0", "y": "b1"},
+        ),
+        "terms": Chart(
+            "Each row's contribution to the log-likelihood",
+            Axis("x"),
+            Axis("Contribution"),
+            {"terms": draw.segments(MUTED, "One row", opacity=0.7), **WORST},
+            height=190,
+        ),
+        "curvature": Chart(
+            "The log-likelihood along the slope, with the parabola that matches it at the peak",
+            *PROFILE,
+            {
+                "error": draw.boxes(BLUE, "± 1 standard error", 0.12),
+                "profile": draw.line(INK, interpolate="monotone"),
+                "parabola": draw.line(BLUE, "Parabola", strokeDash=draw.DASHED, strokeWidth=1.75),
+                "peak": draw.marker(),
+            },
+            height=250,
+        ),
+        "tests": Chart(
+            "The likelihood-ratio, Wald and score tests as a height, a distance and a steepness",
+            *PROFILE,
+            {
+                "profile": draw.line(INK, interpolate="monotone"),
+                "lr": draw.segments(BLUE, "LR: height", strokeWidth=3),
+                "wald": draw.segments(ORANGE, "Wald: distance", strokeWidth=3),
+                "score": draw.line(PURPLE, "Score: steepness", strokeWidth=3),
+                "peak": draw.marker(),
+            },
+            height=250,
+        ),
+    },
+    compute,
+)

@@ -1,0 +1,128 @@
+"""Where a straight line through a yes/no outcome goes wrong."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import ogive as og
+from ogive.app.learn import drawing as draw
+from ogive.app.learn.controls import Seed, Settings, Slider, Span, Ticks
+from ogive.app.learn.drawing import Axis, Chart, Columns, Plot
+from ogive.app.learn.lesson import MODELS, Lesson, Scene, model_lines, outcome_dots, predicted, try_fit
+from ogive.charts.theme import INK, MODEL_COLORS, MODEL_LABELS, MUTED, ORANGE, RED
+from ogive.model import Model
+
+FORMULA = "churned ~ logins"
+TABLE_LOGINS = [2, 5, 10]
+RESIDUAL_DOTS = 150
+LOGINS = Axis("Logins a week")
+
+
+def residual_plot(model: Model | None) -> Plot:
+    tables: dict[str, Columns] = {"zero": {"y": 0}}
+    if model:
+        each, binned = model.residuals(), model.residuals(bins=10)
+        tables["each"] = {"x": each["fitted"][:RESIDUAL_DOTS], "y": each["residual"][:RESIDUAL_DOTS]}
+        tables["binned"] = {"x": binned["fitted"], "y": binned["residual"]}
+    return Plot((-0.25, 1.25), (-1.15, 1.15), tables)
+
+
+def line_facts(line: Model, data: Any) -> dict[str, Any]:
+    """The LPM's impossible predictions, and its errors with and without the assumption of one variance."""
+    return {
+        "impossible": line.statistics().rows()[0],
+        "robust": line.coefficients().rows(),
+        "classical": og.lpm(FORMULA, data, vcov="classical").coefficients().rows(),
+    }
+
+
+def compute(s: Settings) -> Scene:
+    intercept = math.log(s.baseline / (1 - s.baseline))
+    truth = og.from_coefficients(FORMULA, {"Intercept": intercept, "logins": s.slope})
+    data = truth.simulate({"logins": np.random.default_rng(s.seed).uniform(0, 10, s.n)}, seed=s.seed)
+    attempts = {name: try_fit(name, FORMULA, data) for name in MODELS if name in (*s.models, "lpm")}
+    fits = {name: model for name, (model, _) in attempts.items() if model and name in s.models}
+
+    x = draw.grid(s.x)
+    places = {"logins": np.concatenate([x, TABLE_LOGINS])}
+    curves, table = {}, {}
+    for name, model in {"truth": truth, **fits}.items():
+        curves[name], table[name] = np.split(predicted(model, places), [len(x)])
+
+    fitted: dict[str, Columns] = {name: {"x": x, "y": p} for name, p in curves.items()}
+    fitted["impossible"] = {"x": s.x[0], "x2": s.x[1], "y": [-1, 1], "y2": [0, 2]}
+    fitted["rows"] = outcome_dots(data["logins"], data["churned"])
+    variance: dict[str, Columns] = {"actual": {"x": x, "y": curves["truth"] * (1 - curves["truth"])}}
+    line, _ = attempts["lpm"]
+    if line:
+        variance["assumed"] = {"y": np.mean(line.residuals()["residual"] ** 2)}
+    return Scene(
+        plots={
+            "fits": Plot(s.x, (-0.3, 1.3), fitted),
+            "variance": Plot(s.x, (0, 0.28), variance),
+            **{f"{name}_residuals": residual_plot(fits.get(name)) for name in MODELS},
+        },
+        facts={
+            "intercept": intercept,
+            "coefficients": {name: model.coefficients()["estimate"] for name, model in fits.items()},
+            "predictions": table,
+            "table_logins": TABLE_LOGINS,
+            "line": line and line_facts(line, data),
+        },
+        notices=[notice for _, notices in attempts.values() for notice in notices],
+    )
+
+
+def residual_chart(name: str) -> Chart:
+    return Chart(
+        f"Residuals against fitted values for the {MODEL_LABELS[name]} model",
+        Axis("Fitted probability", ".0%", {"values": [0, 0.5, 1]}),
+        Axis("Residual"),
+        {"zero": draw.level(), "each": draw.dots(MODEL_COLORS[name], size=14), "binned": draw.marker(INK, size=60)},
+        height=210,
+    )
+
+
+LESSON = Lesson(
+    "lpm",
+    "Why not a straight line?",
+    "Fit a line to a yes/no outcome, and watch it promise the impossible.",
+    {
+        "The true model": [
+            Slider("baseline", "Churn with no logins", 0.98, 0.01, 0.99, 0.01, "%"),
+            Slider("slope", "Slope, in log-odds", -0.8, -3, 3, 0.05),
+        ],
+        "The sample": [Slider("n", "Subscribers", 500, 10, 2000, 10), Seed()],
+        "The view": [
+            Ticks("models", "Models", {name: MODEL_LABELS[name] for name in MODELS}),
+            Span("x", "Logins axis", (0, 10), -20, 40),
+        ],
+    },
+    {
+        "fits": Chart(
+            "Churn against weekly logins, with the fitted line and curves",
+            LOGINS,
+            draw.probability_axis("Probability of churn"),
+            {
+                "impossible": draw.boxes(RED, "Impossible", 0.1),
+                "rows": draw.dots(MUTED, "Subscribers", opacity=0.3),
+                "truth": draw.line(INK, "Truth", strokeDash=draw.DOTTED, strokeWidth=1.5),
+                **model_lines(),
+            },
+            height=350,
+        ),
+        "variance": Chart(
+            "The variance of churn against weekly logins",
+            LOGINS,
+            Axis("Variance of churn"),
+            {
+                "actual": draw.line(INK, "True, p(1 − p)"),
+                "assumed": draw.level(ORANGE, "What classical errors assume", strokeWidth=2, strokeDash=draw.DASHED),
+            },
+            height=210,
+        ),
+        **{f"{name}_residuals": residual_chart(name) for name in MODELS},
+    },
+    compute,
+)
