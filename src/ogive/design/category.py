@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ogive.columns import Array, Column, Labels, label_of, missing
+from ogive.data import label_key
 
 LevelCounts: TypeAlias = Array | dict[float, float]
 """How much of each level a block has: by code for labels, by value for numbers."""
 
 _SMALL = 1 << 16
-_SHORTEST_WORD = 3
 
 
 def folded(label: str) -> str:
@@ -63,11 +63,9 @@ class Category:
 
     def position(self, label: str) -> int:
         found = self._positions.get(label, -1)
-        return (
-            found
-            if found >= 0 or self.exact
-            else self._loose.get(folded(label), self._positions.get(label.strip(), -1))
-        )
+        if found >= 0 or self.exact:
+            return found
+        return self.aliases.get(folded(label), self._loose.get(label_key(label), -1))
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -75,11 +73,11 @@ class Category:
 
     @cached_property
     def _loose(self) -> dict[str, int]:
-        """Words match in any letter case. Short codes, and words that two levels share, do not."""
+        """Other spellings match as they would within one file, unless two levels share them."""
         loose: dict[str, int] = {}
-        for i, label in enumerate(map(folded, self.levels)):
-            loose[label] = -1 if label in loose else i
-        return {label: i for label, i in loose.items() if len(label) >= _SHORTEST_WORD} | dict(self.aliases)
+        for i, key in enumerate(map(label_key, self.levels)):
+            loose[key] = -1 if key in loose else i
+        return loose
 
     @cached_property
     def _numbers(self) -> tuple[Array, Array]:

@@ -54,6 +54,23 @@ class Guide(NamedTuple):
     hessian_cost: float
 
 
+class Watcher:
+    """Lets the caller, who knows what the parameters mean, hold a climb back or stop it with a better error."""
+
+    def steer(self, theta: Array, step: Array) -> Array:
+        """Called at every point that is reached."""
+        return step
+
+    def slow(self) -> None:
+        """Called if the climb drags or fails."""
+
+    def failed(self, theta: Array) -> None:
+        """Called after `slow`, before the general error."""
+
+
+UNWATCHED = Watcher()
+
+
 def maximise(
     function: Function,
     start: Array,
@@ -62,7 +79,7 @@ def maximise(
     guide: Guide | None = None,
     tolerance: float = TOLERANCE,
     floor: float = -math.inf,
-    when_slow: Callable[[], None] = lambda: None,
+    watcher: Watcher = UNWATCHED,
 ) -> Maximum:
     """Climb from `start` until no step, times `scale`, is above `tolerance`.
 
@@ -73,7 +90,7 @@ def maximise(
         guide: Allows steps without an exact Hessian.
         tolerance: The size of step that counts as none.
         floor: A start whose value is not above this is refused.
-        when_slow: Called once if the climb drags or fails. It may raise an error that knows the reason.
+        watcher: Is told how the climb goes.
     """
     theta, point = start, function(start, 1 if guide else 2)
     if not (point.value > floor and _is_finite(point)):
@@ -85,17 +102,17 @@ def maximise(
         if point.information is not None:
             found = inverse(point.information)
             concave, curvature = found is not None, absolute_inverse(point.information) if found is None else found
-        step = curvature @ point.gradient
+        step = watcher.steer(theta, curvature @ point.gradient)
         gain = float(point.gradient @ step)
         reach = np.abs(theta * scale)
         size = float((np.abs(step * scale) / (1 + reach / 10)).max(initial=0.0))
         rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
-        if concave and (size <= tolerance or (rounded_off and (size < 1e-5 or iteration > SLOW_ITERATIONS))):
+        if concave and (size <= tolerance or (rounded_off and size < (1e-3 if iteration > SLOW_ITERATIONS else 1e-5))):
             assert point.information is not None
             path[-1] = Visit(theta + step, point.value + gain / 2)
             return Maximum(*path[-1], point.information, curvature, path)
         if iteration == SLOW_ITERATIONS:
-            when_slow()
+            watcher.slow()
         if iteration == MOST_ITERATIONS:
             break
         # An exact step squares the error. Others shrink it as the last one did, or as a good guide does.
@@ -110,8 +127,8 @@ def maximise(
             curvature = _bfgs(curvature, step, point.gradient - reached.gradient)
         theta, point, last_size, last_exact = theta + step, reached, size, exact
         path.append(Visit(theta, point.value))
-    if iteration < SLOW_ITERATIONS:
-        when_slow()
+    watcher.slow()
+    watcher.failed(theta)
     raise ConvergenceError(
         "The fit did not converge: the likelihood has no clear maximum. "
         "The data may say too little about some parameter, so try fewer terms or a simpler model."

@@ -2,13 +2,12 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ogive.columns import Array
-from ogive.engine.newton import Function, Guide, Maximum, Point, Visit, maximise, restricted
+from ogive.engine.newton import TOLERANCE, UNWATCHED, Function, Guide, Maximum, Point, Visit, Watcher, maximise, restricted
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.fitting.separation import refuse_separation
@@ -17,6 +16,29 @@ from ogive.numerics.linear import null_space
 PILOT_TOLERANCE = 0.03
 PILOT_PRIOR = 0.01
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
+
+
+@dataclass
+class FamilyWatcher(Watcher):
+    """`unchecked` is the likelihood, until it has been searched for separation."""
+
+    problem: Problem
+    unchecked: Likelihood | None
+
+    def steer(self, theta: Array, step: Array) -> Array:
+        family, layout = self.problem.family, self.problem.layout
+        family.check(layout.extra(theta))
+        if math.isinf(family.stride):
+            return step
+        return step * (family.stride / np.abs(layout.extra(step)).max(initial=family.stride))
+
+    def slow(self) -> None:
+        if likelihood := self.unchecked:
+            self.unchecked = None
+            refuse_separation(self.problem, likelihood.rows)
+
+    def failed(self, theta: Array) -> None:
+        self.problem.family.check(self.problem.layout.extra(theta), failed=True)
 
 
 def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution:
@@ -34,7 +56,7 @@ def solution_at(problem: Problem, top: Maximum, *notes: str) -> Solution:
 
 
 def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
-    when_slow = cache(partial(refuse_separation, problem, likelihood.rows))
+    watcher = FamilyWatcher(problem, likelihood)
     pilot = likelihood.rows.pilot(len(start))
     if pilot is not likelihood.rows and "start" not in problem.request.options:
         with suppress(ConvergenceError):
@@ -42,17 +64,35 @@ def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
             # Data that is read anew for each pass makes the Hessian nearly free, and passes dear.
             guide = None if pilot.portion is None else Guide(warm.covariance * share, _hessian_cost(problem))
             floor = (warm.value - 10 * abs(warm.value)) / share
-            return maximise(likelihood, warm.theta, problem.scale, guide=guide, floor=floor, when_slow=when_slow)
-    return maximise(likelihood, start, problem.scale, when_slow=when_slow)
+            return maximise(likelihood, warm.theta, problem.scale, guide=guide, floor=floor, watcher=watcher)
+    return maximise(likelihood, start, problem.scale, watcher=watcher)
 
 
-def climb_within(function: Function, scale: Array, start: Array, restrictions: Array, **options: object) -> Maximum:
+def climb_within(
+    function: Function, scale: Array, start: Array, restrictions: Array, tolerance: float = TOLERANCE, watcher: Watcher = UNWATCHED
+) -> Maximum:
     """The maximum among the points at which `restrictions @ theta` is what it is at the start."""
     directions = null_space(restrictions / scale) / scale[:, None]
     count = directions.shape[1]
-    top = maximise(restricted(function, start, directions), np.zeros(count), np.ones(count), **options)  # type: ignore[arg-type]
+    plane = _OnPlane(watcher, start, directions)
+    top = maximise(restricted(function, start, directions), np.zeros(count), np.ones(count), tolerance=tolerance, watcher=plane)
     path = [Visit(start + directions @ visit.theta, visit.value) for visit in top.path]
     return Maximum(path[-1].theta, top.value, top.information, directions @ top.covariance @ directions.T, path)
+
+
+@dataclass
+class _OnPlane(Watcher):
+    whole: Watcher
+    origin: Array
+    directions: Array
+
+    def steer(self, theta: Array, step: Array) -> Array:
+        wanted = self.directions @ step
+        allowed = self.whole.steer(self.origin + self.directions @ theta, wanted)
+        return step if allowed is wanted else step * (allowed @ wanted / max(wanted @ wanted, 1e-300))
+
+    def slow(self) -> None:
+        self.whole.slow()
 
 
 def _pilot_climb(problem: Problem, pilot: Likelihood, start: Array) -> tuple[Maximum, float]:
@@ -64,7 +104,7 @@ def _pilot_climb(problem: Problem, pilot: Likelihood, start: Array) -> tuple[Max
         pull = precision * (theta - start)
         return Point(value - pull @ (theta - start) / 2, gradient - pull, information + np.diag(precision))
 
-    top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE)
+    top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE, watcher=FamilyWatcher(problem, None))
     return top, pilot.rows.sum(_weight) / problem.size.weight
 
 

@@ -13,9 +13,8 @@ from ogive.engine.newton import Maximum, maximise
 from ogive.errors import ConvergenceError, DataError
 from ogive.families.heckman import HeckmanTwoStep
 from ogive.fitting.covariance import Errors, Scores, kind_of, outer, sandwich
-from ogive.fitting.likelihood import climb_within, solution_at
+from ogive.fitting.likelihood import FamilyWatcher, climb_within, solution_at
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
-from ogive.fitting.separation import refuse_separation
 from ogive.numerics.distributions import NORMAL
 from ogive.numerics.linear import unexplained
 
@@ -27,9 +26,8 @@ PROFILE_ROWS = 20_000
 def heckman(problem: Problem, start: Array | None = None) -> Solution:
     likelihood = problem.likelihood()
     hold = np.eye(problem.layout.size)[-1:]
-    when_slow = partial(refuse_separation, problem, likelihood.rows)
     # With ρ = 0 the likelihood is that of a probit plus that of least squares.
-    apart = climb_within(likelihood, problem.scale, problem.start(), hold, when_slow=when_slow)
+    apart = climb_within(likelihood, problem.scale, problem.start(), hold, watcher=FamilyWatcher(problem, likelihood))
     two_step = problem.request.options.get("method") == "twostep"
     solution = _two_step(problem, apart) if two_step else _highest(problem, likelihood, apart, hold)
     outcome, selection = (set(problem.request.variables(terms)) for terms in problem.request.parts)

@@ -14,7 +14,7 @@ from ogive.errors import ConvergenceError, OptionError, listing, unknown
 from ogive.fitting.firth import penalised
 from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import least_squares
-from ogive.fitting.likelihood import climb_within
+from ogive.fitting.likelihood import FamilyWatcher, climb_within
 from ogive.fitting.problem import Problem
 from ogive.formula import parse_restrictions
 from ogive.numerics.linear import absolute_inverse, quadratic_form
@@ -153,7 +153,7 @@ def _by_likelihood(fit: Fit, problem: Problem, restrictions: Restrictions, metho
 
 
 def restricted_maximum(fit: Fit, problem: Problem, jacobian: Array, start: Array) -> Maximum:
-    return climb_within(_objective(fit, problem), problem.scale, start, jacobian)
+    return climb_within(_objective(fit, problem), problem.scale, start, jacobian, watcher=FamilyWatcher(problem, None))
 
 
 def _objective(fit: Fit, problem: Problem) -> Function:
