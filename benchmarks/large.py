@@ -53,9 +53,13 @@ def fit(path):
             peak[0] = max(peak[0], process.memory_info().rss)
             time.sleep(0.005)
 
+    def count(description, done, total):
+        if description == "Reading the data" and done == 0:
+            pieces.append(total)
+
     threading.Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
-    with listening(lambda _, done, total: done or pieces.append(total)):
+    with listening(count):
         model = og.logit("y ~ " + " + ".join(NAMES), path)
         model.effects()
     seconds = time.perf_counter() - start

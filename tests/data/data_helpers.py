@@ -28,3 +28,21 @@ def collected(pieces):
     assert sorted(rows) == list(range(pieces.count))
     columns = {name: [value for frame in frames for value in listed(frame[name])] for name in pieces.levels}
     return {name: [column[row] for row in np.argsort(rows)] for name, column in columns.items()}
+
+
+def assert_same(table, expected):
+    """Two tables of results agree to 1e-9 of each number, or of its standard error."""
+    assert table.columns == expected.columns
+    found, wanted = table.to_polars(), expected.to_polars()
+    for column in wanted:
+        if not column.dtype.is_float():
+            assert found[column.name].to_list() == column.to_list(), column.name
+            continue
+        a, b = found[column.name].to_numpy(), column.to_numpy()
+        in_units = column.name in ("estimate", "conf_low", "conf_high") and "std_error" in wanted
+        floor = np.nan_to_num(wanted["std_error"].to_numpy()) if in_units else column.name != "std_error"
+        assert np.array_equal(np.isnan(a), np.isnan(b)), column.name
+        assert not (np.abs(a - b) > 1e-9 * np.maximum(np.abs(b), floor)).any(), (
+            column.name,
+            np.nanmax(np.abs(a / b - 1)),
+        )

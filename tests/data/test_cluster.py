@@ -1,15 +1,24 @@
 """Real scheduler and worker processes, on this machine's loopback address."""
 
+import json
+import os
 import subprocess
 import sys
 
+import dask.dataframe as dd
+import polars as pl
 import pytest
-from data.data_helpers import collected
+from data.data_helpers import assert_same, collected
 from data.test_pieces import EXPECTED, ROLES, TABLE, write
 from distributed import Client
 
+import ogive as og
 from ogive.data import open_data
-from ogive.errors import DataError
+from ogive.errors import DataError, OptionError
+from ogive.examples import EXAMPLES
+from ogive.progress import listening
+
+LOANS = "approved ~ credit_score + log(income) + debt_ratio"
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +57,7 @@ def test_pieces_on_workers_equal_the_whole(cluster, kind, tmp_path, small_pieces
     source = open_data(write(kind, tmp_path), client=client)
     pieces = source.select(ROLES, together="case")
     assert collected(pieces) == collected(EXPECTED)
-    assert set(pieces.map(lambda frame: __import__("os").getpid())) <= {worker.pid for worker in workers}
+    assert set(pieces.map(lambda frame: os.getpid())) <= {worker.pid for worker in workers}
     assert [case for chunk in source.originals(["case"]) for case in chunk["case"]] == TABLE["case"].to_list()
 
 
@@ -56,3 +65,45 @@ def test_an_error_on_a_worker_keeps_its_message(cluster, saved):
     source = open_data(saved("x,y\n1,2\n1,2,3\n"), client=cluster[0].scheduler.address)
     with pytest.raises(DataError, match="Row 3"):
         source.select({"x": "number"})
+
+
+def test_the_command_line_takes_an_address(cluster, tmp_path):
+    og.example("loans").write_parquet(path := tmp_path / "loans.parquet")
+    command = ["fit", str(path), LOANS, "--client", cluster[0].scheduler.address, "--json"]
+    printed = subprocess.run([sys.executable, "-m", "ogive", *command], capture_output=True, check=True).stdout
+    estimates = [row["estimate"] for row in json.loads(printed)["coefficients"]]
+    assert estimates == pytest.approx(og.logit(LOANS, path).coefficients()["estimate"], rel=1e-9)
+
+
+def test_a_choice_model_on_a_dask_frame(cluster):
+    known, table = EXAMPLES["travel"], og.example("travel")[:1200]
+    options = {"model": known.model, **known.options}
+    spread = og.fit(known.formula, dd.from_pandas(table.to_pandas(), npartitions=7), client=cluster[0], **options)
+    assert_same(spread.effects(), og.fit(known.formula, table, **options).effects())
+
+
+def test_a_fit_survives_the_loss_of_a_worker(cluster, tmp_path, small_pieces):
+    client, (doomed, _) = cluster
+    table = og.example("loans").with_columns(branch=pl.int_range(pl.len()) % 37)
+    table.write_parquet(tmp_path / "loans.parquet", row_group_size=250)
+    passes = []
+
+    def end_a_worker(description, done, total):
+        if description == "Reading the data" and done == 1:
+            passes.append(total)
+            if len(passes) == 3:
+                assert all(client.has_what().values()), "each worker should hold pieces"
+                doomed.kill()
+                doomed.wait()
+
+    with listening(end_a_worker):
+        spread = og.logit(LOANS, tmp_path / "loans.parquet", cluster="branch", client=client)
+    assert len(passes) > 3
+    whole = og.logit(LOANS, table, cluster="branch")
+    assert_same(spread.coefficients(), whole.coefficients())
+    assert_same(spread.effects(), whole.effects())
+
+
+def test_an_address_that_is_no_address():
+    with pytest.raises(OptionError, match="takes a Dask client"):
+        open_data(dd.from_pandas(TABLE.to_pandas(), npartitions=1), client=8786)
