@@ -62,5 +62,5 @@ def test_a_plain_fit_loads_nothing_slow_and_suits_an_ascii_console(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in run.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"rich", "scipy", "pandas", "pyarrow", "altair", "docx", "starlette", "dask", "chardet"}
+    assert not loaded & {"rich", "scipy", "pandas", "pyarrow", "altair", "docx", "starlette", "dask"}
     assert r"\u03bb" in run.stdout

@@ -88,6 +88,11 @@ def test_a_narrow_terminal_gets_panels_that_repeat_the_labels(coefficients, monk
     assert "0.0159" in shown
 
 
+def test_a_table_that_nearly_fits_gives_up_its_test_statistic(coefficients, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "75")
+    assert words(coefficients)[2] == ["Intercept", "-9.240", "0.910", "<0.001", "-11.061", "-7.419"]
+
+
 def test_control_characters_are_spelt_out():
     nasty = "a\x1b[2J\nb\u202e"
     table = Table({nasty: [nasty]}, nasty, [nasty])

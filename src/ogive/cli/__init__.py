@@ -1,5 +1,27 @@
 """The `ogive` command."""
 
-from ogive.cli.program import main
+import atexit
+import gc
+import os
+import sys
+from collections.abc import Sequence
 
 __all__ = ["main"]
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the `ogive` command with these arguments, or with the process's own."""
+    if arguments is None:
+        atexit.register(gc.freeze)  # sweeping every module for garbage on the way out takes longer than a small fit
+    try:
+        from ogive.cli.program import run  # in here, so that Ctrl+C is quiet during imports too
+
+        run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python fails again as it exits
+        sys.exit(_BROKEN_PIPE)

@@ -1,6 +1,5 @@
-"""Parse the command line, run the command, and turn each way of failing into an exit status."""
+"""Parse the command line, run the command, and answer bad input in one line."""
 
-import os
 import sys
 from collections.abc import Sequence
 
@@ -11,22 +10,15 @@ from ogive.cli import commands
 from ogive.cli.output import tell
 from ogive.errors import OgiveError, listing
 
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+_BAD_INPUT = 2
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the `ogive` command with these arguments, or with the process's own."""
+def run(arguments: Sequence[str] | None) -> None:
     try:
         _program()(arguments)
-        sys.stdout.flush()
     except (OgiveError, CycloptsError) as error:
         tell(f"Error: {_explained(error)}")
-        sys.exit(BAD_INPUT)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python fails again as it exits
-        sys.exit(BROKEN_PIPE)
+        sys.exit(_BAD_INPUT)
 
 
 def _explained(error: Exception) -> str:

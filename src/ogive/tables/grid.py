@@ -14,7 +14,10 @@ _NARROW = {".": 0.5, ")": 0.7, "-": 0.7, "%": 1.6}  # in digit widths, in ordina
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of cells. The columns marked `numeric` line up on the decimal point, and the others on the left."""
+    """Rows of cells. The columns marked `numeric` line up on the decimal point, and the others on the left.
+
+    The `spare` column says nothing that the others do not, so a narrow terminal may leave it out.
+    """
 
     title: str
     header: list[str]
@@ -22,6 +25,7 @@ class Grid:
     numeric: list[bool]
     notes: list[str]
     footer: list[list[str]] = field(default_factory=list)
+    spare: int | None = None
 
     @property
     def rows(self) -> list[list[str]]:

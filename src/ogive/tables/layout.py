@@ -62,6 +62,7 @@ def lay_out(
         body=[list(row) for row in zip(*(cells[name] for name in values), strict=True)],
         numeric=[is_numeric(column) for column in values.values()],
         notes=notes,
+        spare=list(values).index("statistic") if {"estimate", "std_error", "statistic"} <= values.keys() else None,
     )
 
 

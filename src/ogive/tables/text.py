@@ -33,7 +33,7 @@ def text(grid: Grid) -> str:
     ]
     sections = [[grid.header] if grid.header else [], rows[: len(grid.body)], rows[len(grid.body) :]]
     panels = []
-    for columns in _panels(widths, grid.numeric):
+    for columns in _panels(grid, widths):
         rule = for_terminal("─") * _span(widths, columns)
         lines = [rule]
         for section in filter(None, sections):
@@ -76,17 +76,21 @@ def _span(widths: list[int], columns: list[int]) -> int:
     return sum(widths[j] for j in columns) + len(_BETWEEN) * (len(columns) - 1)
 
 
-def _panels(widths: list[int], numeric: list[bool]) -> list[list[int]]:
+def _panels(grid: Grid, widths: list[int]) -> list[list[int]]:
     """The columns in groups that fit the terminal, each led by the columns that name the rows."""
     if not widths:
         return []
-    room = _terminal_width()
-    labels = list(range(max(numeric.index(True) if any(numeric) else 1, 1)))
+    room, columns = _terminal_width(), list(range(len(widths)))
+    if grid.spare is not None and _span(widths, columns) > room:
+        columns.remove(grid.spare)
+    labels = columns[: max(grid.numeric.index(True) if any(grid.numeric) else 1, 1)]
     if _span(widths, labels) > room * 3 // 4:  # too little would be left for numbers
-        return [list(range(len(widths)))]
+        return [columns]
     panels = [labels.copy()]
-    for j in range(len(labels), len(widths)):
+    for j in columns[len(labels) :]:
         if panels[-1] != labels and _span(widths, [*panels[-1], j]) > room:
             panels.append(labels.copy())
         panels[-1].append(j)
+    if len(panels) > 1 and len(panels[-1]) == len(labels) + 1 and len(panels[-2]) > len(labels) + 2:
+        panels[-1].insert(-1, panels[-2].pop())  # so that the two ends of an interval stay together
     return panels
