@@ -130,9 +130,20 @@ def test_errors_default_to_independent_when_nothing_varies_by_alternative():
 @pytest.mark.parametrize("count", [3, 4, 5])
 def test_a_singular_covariance_is_refused_with_a_remedy_that_works(count):
     data = choices("twins", 300, count)
-    with pytest.raises(og.ConvergenceError, match='singular.*errors="independent"') as caught:
+    with pytest.raises(og.ConvergenceError, match=r'singular.*errors="independent"') as caught:
         fit("mprobit", data)
     assert fit("mprobit", data, **caught.value.remedies[0]).nobs == 300
+
+
+def test_an_unidentified_model_is_refused():
+    data = choices("mprobit", 1500, 4)
+    has_b, has_c = ((pl.col("option") == name).any().over("person") for name in "bc")
+    with pytest.raises(og.ConvergenceError, match='errors="independent"'):
+        fit("mprobit", data.filter(~(has_b & has_c)))
+    with pytest.raises(og.ConvergenceError, match='errors="independent"'):
+        fit("mprobit", data.filter(pl.len().over("person") == 4), "chosen ~ 1", errors="free")
+    with pytest.raises(og.ConvergenceError):
+        fit("nested_logit", choices("nested_logit").filter(pl.len().over("person") == 5), "chosen ~ 1")
 
 
 @pytest.mark.parametrize("base", ["air", "bus", "car", "train"])
@@ -189,6 +200,13 @@ def test_bad_options_are_explained(model, options, words):
     with pytest.raises(og.OptionError, match=words) as caught:
         fit(model, choices("clogit"), **options)
     assert caught.value.option == next(iter(options))
+
+
+def test_a_free_covariance_of_too_many_alternatives_is_refused():
+    data = {"y": [f"kind {k % 21}" for k in range(420)], "x": np.sin(np.arange(420))}
+    with pytest.raises(og.OptionError, match="20 alternatives, but there are 21"):
+        og.mprobit("y ~ x", data, errors="free")
+    assert og.mprobit("y ~ x", data).nobs == 420
 
 
 def shares(m, data):

@@ -52,7 +52,8 @@ def one_factor(limits, loadings):
 
 
 @pytest.mark.parametrize(
-    ("size", "draws", "tolerance"), [(1, 0, 1e-12), (2, 0, 1e-8), (3, 0, 1e-7), (4, 251, 1e-3), (7, 1021, 1e-2)]
+    ("size", "draws", "tolerance"),
+    [(1, 0, 1e-12), (2, 0, 1e-8), (3, 0, 1e-7), (4, 251, 1e-3), (5, 509, 1e-2), (7, 1021, 1e-2)],
 )
 @pytest.mark.parametrize("spread", [1, 4, 30])
 def test_relative_accuracy_holds_into_the_tails(size, draws, tolerance, spread):

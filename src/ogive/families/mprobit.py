@@ -30,36 +30,43 @@ INDEPENDENT = [{"errors": "independent"}]
 
 @dataclass(frozen=True)
 class MultinomialProbit(Choice):
-    """`draws` is 0 to suit their number to each case, and `copies` holds the original of each cloned alternative."""
+    """Without `draws`, their number suits each case. `copies` holds the original of each cloned alternative."""
 
     name = "mprobit"
     title = "Multinomial probit"
     options = (*Choice.options, "errors", "draws")
     stride = 0.5
 
-    errors: str = "free"
-    draws: int = 0
+    errors: str = "independent"
+    draws: int | None = None
     by_default: bool = False
     copies: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.errors not in ("free", "independent"):
+            raise OptionError(f'errors must be "free" or "independent", but it is {self.errors!r}.', "errors")
+        if self.draws is not None and not (isinstance(self.draws, int) and FEWEST_DRAWS <= self.draws <= limits.DRAWS):
+            raise OptionError(
+                f"draws must be a whole number from {FEWEST_DRAWS} to {limits.DRAWS:,}, but it is {self.draws!r}.",
+                "draws",
+            )
+        if self.correlated and self.error_model.count > limits.CORRELATED_ALTERNATIVES:
+            raise OptionError(
+                f"A free covariance can take {limits.CORRELATED_ALTERNATIVES} alternatives, but there are "
+                f'{len(self.outcomes)}. Merge some, or use errors="independent".',
+                "errors",
+                INDEPENDENT,
+            )
 
     @classmethod
     def create(cls, tally: Tally, options: Mapping[str, Any]) -> Self:
         asked, draws = options.get("errors"), options.get("draws")
-        errors = asked if asked is not None else "free" if options.get("varying") else "independent"
-        if errors not in ("free", "independent"):
-            raise OptionError(f'errors must be "free" or "independent", but it is {errors!r}.', "errors")
-        if draws is not None and not (isinstance(draws, int | np.integer) and FEWEST_DRAWS <= draws <= limits.DRAWS):
-            raise OptionError(
-                f"draws must be a whole number from {FEWEST_DRAWS} to {limits.DRAWS:,}, but it is {draws!r}.", "draws"
-            )
-        if errors == "free" and len(tally.labels) > limits.CORRELATED_ALTERNATIVES:
-            raise OptionError(
-                f"A free covariance can take {limits.CORRELATED_ALTERNATIVES} alternatives, but there are "
-                f'{len(tally.labels)}. Merge some, or use errors="independent".',
-                "errors",
-                INDEPENDENT,
-            )
-        return replace(super().create(tally, options), errors=errors, draws=int(draws or 0), by_default=asked is None)
+        return replace(
+            super().create(tally, options),
+            errors=asked if asked is not None else "free" if options.get("varying") else "independent",
+            draws=int(draws) if isinstance(draws, np.integer) else draws,
+            by_default=asked is None,
+        )
 
     @property
     def error_model(self) -> Errors:

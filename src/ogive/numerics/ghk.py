@@ -53,7 +53,8 @@ def _tilted(triangle: Array, d_triangle: Array, order: int, rule: Rule) -> tuple
     _, mills, slope = log_cdf(saddle, 2)
     tilt = -apply(strict.mT, mills)
     shifted = strict + (b - apply(unit, tilt))[..., None] * eye
-    parts = [_simulate(shifted[some], tilt[some], order, rule) for some in chunks(count, len(rule.log_weights))]
+    row_cost = len(rule.log_weights) * (1 + size // 3 if order > 1 else 1)
+    parts = [_simulate(shifted[some], tilt[some], order, rule) for some in chunks(count, row_cost)]
     value, gradient, hessian = map(np.concatenate, zip(*parts, strict=True))
     value -= (tilt * tilt).sum(axis=1) / 2
     by_triangle = np.zeros_like(triangle)
