@@ -108,6 +108,7 @@ def test_compare_and_fit_write_documents(ogive):
         ("fit loans.csv 'loan ~ income' -m tobit --left low", "--left needs a number"),
         ("fit loans.csv 'approved ~ income' -m nested_logit --nests a,b", "public=train,bus"),
         ("fit loans.csv 'approved ~ income' --cutoff 0.3", "--save"),
+        ("fit loans.csv 'not even read' --save m.json --cutoff 7", "--cutoff"),
         ("fit loans.csv 'not even read' --save nowhere/m.json", "no folder"),
         ("fit loans.csv 'not even read' --report report.pdf", "'.html'"),
         ("fit loans.csv 'approved ~ income' --save ./loans.csv", "overwrite"),

@@ -55,6 +55,13 @@ def test_a_closed_pipe_is_quiet():
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_gets_one_line():
+    with open("/dev/full", "wb") as full:
+        run = subprocess.run([*COMMAND, "example"], stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (run.returncode, run.stderr.count("\n")) == (1, 1)
+
+
 def test_a_plain_fit_loads_nothing_slow_and_suits_an_ascii_console(tmp_path):
     og.example("churn").rename({"logins": "λ"}).write_csv(tmp_path / "churn.csv")
     settings = os.environ | {"PYTHONPROFILEIMPORTTIME": "1", "PYTHONIOENCODING": "ascii"}

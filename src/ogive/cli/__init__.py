@@ -22,6 +22,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.flush()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except BrokenPipeError:
+    except OSError as error:  # such as a closed pipe or a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python fails again as it exits
-        sys.exit(_BROKEN_PIPE)
+        sys.exit(_BROKEN_PIPE if isinstance(error, BrokenPipeError) else f"Error: {error}")

@@ -1,9 +1,10 @@
 """The commands. Their docstrings are their help."""
 
 import sys
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 import ogive as og
 from ogive.cli.options import Listed, Name, Output, Particular, Reading, Sample, Text, keywords, number, pairs
@@ -14,7 +15,7 @@ from ogive.errors import OptionError
 from ogive.examples import EXAMPLES
 from ogive.tables import FRAME_FORMATS, TABLE_FORMATS, Summary, write_frames
 
-Probability = Annotated[float | None, Parameter(metavar="P")]
+Probability = Annotated[float | None, Parameter(metavar="P", validator=validators.Number(gte=0, lte=1))]
 Destination = Annotated[Output, Parameter(alias="-o")]
 
 _REPORT_FORMATS = ("html", "docx", "md")
@@ -127,7 +128,12 @@ def predict(
     check_outputs([model, file], (output, FRAME_FORMATS))
     loaded = og.load(model)
     target = sys.stdout.buffer if output is None else output
-    options = {"keep": keep, "cutoff": cutoff, "on": on, "interval": not no_interval} | keywords(reading)
+    options: dict[str, Any] = keywords(reading) | {
+        "keep": keep,
+        "cutoff": cutoff,
+        "on": on,
+        "interval": not no_interval,
+    }
     loaded.predict(file, wide=True, output=target, **options)
 
 
@@ -195,4 +201,4 @@ def app(
     serve(file=file, port=port, browser=not no_browser)
 
 
-ALL = (fit, compare, predict, evaluate, example, app)
+ALL: tuple[Callable[..., None], ...] = (fit, compare, predict, evaluate, example, app)
