@@ -65,6 +65,12 @@ def test_years_and_typed_values_print_as_typed():
     assert words(table)[1:] == [["2020", "0.30", "12,000"], ["2021", "0.45", "5"]]
 
 
+def test_predictions_share_their_decimals_and_show_no_test():
+    columns = {"row": [0, 1], "estimate": [0.715, 0.9259], "std_error": [0.032, 0.0099], "p_value": [0.0, 0.0]}
+    shown = words(Table(columns | {"conf_low": np.full(2, np.nan)}))
+    assert shown == [["Row", "Estimate", "Std.", "error"], ["0", "0.7150", "0.0320"], ["1", "0.9259", "0.0099"]]
+
+
 def test_many_measures_print_down_the_page():
     measures = dict.fromkeys(["aic", "bic", "loglik", "loglik_null", "lr_statistic"], (1956.25,))
     shown = words(Table({"nobs": [2000], "dropped": [0], "r2": [np.nan]} | measures))

@@ -9,8 +9,7 @@ from ogive.tables import numbers
 from ogive.tables.grid import Grid, footnotes
 
 ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")
-LABELS = ("equation", "outcome", "alternative", "problem")
-"""Text columns that many tables have no use for. They are hidden when empty."""
+TESTS = ("statistic", "p_value")
 
 _COUNTS = {"nobs", "dropped", "count", "below_zero", "above_one", "cost"} | {
     f"{truth}_{sign}" for truth in ("true", "false") for sign in ("positive", "negative")
@@ -124,6 +123,8 @@ def _estimate_cells(
     sizes = next(iter(columns.values()))
     errors = columns.get("std_error", [None] * len(sizes))
     decimals = [numbers.decimals_for(size, error, digits) for size, error in zip(sizes, errors, strict=True)]
+    if not {"term", "variable"} & values.keys() and max(decimals) - min(decimals) == 1:  # rows in the same units
+        decimals = [max(decimals)] * len(decimals)
     return {
         name: [numbers.fixed(x, places, digits) for x, places in zip(column, decimals, strict=True)]
         for name, column in columns.items()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ogive.columns import Array
-from ogive.tables.layout import ESTIMATES, is_numeric
+from ogive.tables.layout import ESTIMATES, TESTS, is_numeric
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +38,9 @@ def array_or_list(column: Stored) -> Array | list[Any]:
 
 
 def count_present(column: Stored) -> int:
-    """How many values of a text column are not null."""
+    """How many values are not null."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        return int(np.count_nonzero(~np.isnan(column)))
     if isinstance(column, Sequence | np.ndarray):
         return sum(value is not None and value == value for value in column)
     return len(column) - column.null_count()
@@ -52,7 +54,7 @@ def polars_series(name: str, column: Stored) -> "pl.Series":
     else:
         series = pl.Series(name, python_values(column), strict=False)
     if series.dtype == pl.Null:
-        was_float = name in (*ESTIMATES, "statistic", "p_value") or any(isinstance(x, float) for x in column[:1])
+        was_float = name in (*ESTIMATES, *TESTS) or any(isinstance(x, float) for x in column[:1])
         return series.cast(pl.Float64 if was_float else pl.String)
     return series.fill_nan(None) if series.dtype.is_float() else series
 

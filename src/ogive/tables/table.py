@@ -10,7 +10,7 @@ from ogive.files import PathLike, format_of, write_atomically
 from ogive.tables import latex, numbers, storage, text, web
 from ogive.tables.frames import FRAME_FORMATS, write_frames
 from ogive.tables.grid import GAP, Grid
-from ogive.tables.layout import LABELS, Style, lay_out, turned
+from ogive.tables.layout import ESTIMATES, TESTS, Style, lay_out, turned
 from ogive.tables.words import HEADERS, printable
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 TABLE_FORMATS = (*FRAME_FORMATS, "md", "tex", "html", "docx")
 
+_HIDDEN_IF_EMPTY = {"equation", "outcome", "alternative", "problem", "cost", *ESTIMATES[1:], *TESTS}
 _SHOWN_IN_FULL = 200
 _SHOWN_IN_FULL_BY_ROW = 30  # a table with a line for each row of data is for a program to read
 _HEAD, _TAIL = 10, 5
@@ -161,7 +162,10 @@ class Table:
         return replace(grid, title=title, notes=[*self.notes, *grid.notes]).map(printable)
 
     def _lay_out(self, style: Style, brief: bool) -> Grid:
-        shown = {name: x for name, x in self._data.items() if name not in LABELS or storage.count_present(x)}
+        hidden = {name for name in _HIDDEN_IF_EMPTY & self._data.keys() if not storage.count_present(self._data[name])}
+        if {"row", "estimate"} <= self._data.keys() and "variable" not in self._data:
+            hidden.update(TESTS)  # nobody asks whether a prediction differs from zero
+        shown = {name: column for name, column in self._data.items() if name not in hidden}
         elided = brief and len(self) > (_SHOWN_IN_FULL_BY_ROW if "row" in shown else _SHOWN_IN_FULL)
         parts = [slice(_HEAD), slice(-_TAIL, None)] if elided else [slice(None)]
         values = {name: [x for part in parts for x in storage.python_values(shown[name][part])] for name in shown}

@@ -31,7 +31,7 @@ HEADERS = {
         *("accuracy", "after", "alternative", "base_rate", "before", "bin", "contrast", "cost", "count", "cutoff"),
         *("equation", "estimate", "fitted", "fold", "in_sample", "iteration", "kind", "log_loss", "majority_accuracy"),
         *("method", "observed", "outcome", "precision", "predicted", "problem", "residual", "row", "sensitivity"),
-        *("specificity", "statistic", "step", "term", "variable"),
+        *("share", "specificity", "statistic", "step", "term", "tested", "variable"),
     )
 }
 
