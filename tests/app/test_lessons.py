@@ -76,7 +76,7 @@ def test_a_mangled_address_gives_the_usual_page_and_says_so(name, rubbish):
     controls = LESSONS[name].controls
     found = update(name, unheard_of=1, **{control.name: rubbish for control in controls})
     assert found["query"] == ""
-    assert found["parts"]["notices"].count("usual setting") == len(controls)
+    assert found["parts"]["notices"].count("usual setting") == len({control.label for control in controls})
     assert "<b>" not in found["parts"]["notices"]
 
 

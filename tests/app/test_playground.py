@@ -104,7 +104,7 @@ def test_the_address_keeps_the_settings(page):
     assert "usual setting" in page.inner_text(".notices")
     page.uncheck("input[value=probit]")
     page.click("#redraw")
-    page.wait_for_url("**/learn/lpm?n=50&seed=2&models=lpm,logit")
+    page.wait_for_url("**/learn/lpm?n=50&seed=10&models=lpm,logit")
     before = state(page)[0]
     page.reload()
     assert state(page)[0] == before

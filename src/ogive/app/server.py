@@ -60,11 +60,14 @@ def listen(port: int | None) -> socket.socket:
     if not 0 <= port <= 65535:
         raise OptionError(f"There is no port {port}: choose one from 1024 to 65535.", option="port")
     try:
-        return socket.create_server((HOST, port))
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         raise OptionError(
             f"Port {port} is in use or not allowed. Choose another, or give no port to get a free one.", option="port"
         ) from error
+    # asyncio leaves Nagle's algorithm on for such a socket, which can hold an answer back by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def create_server(app: Starlette) -> uvicorn.Server:

@@ -68,7 +68,7 @@ def marker(color: str = INK, label: str = "", size: float = 90) -> Layer:
 
 def handle(color: str = INK, label: str = "") -> Layer:
     """The point that a reader drags."""
-    return dots(color, label, 190, 1, fill=PAPER, stroke=color, strokeWidth=3.5)
+    return dots(PAPER, label, 190, 1, stroke=color, strokeWidth=3.5)
 
 
 def words(color: str = INK, **style: Any) -> Layer:
@@ -78,12 +78,14 @@ def words(color: str = INK, **style: Any) -> Layer:
 @dataclass(frozen=True)
 class Axis:
     title: str
-    format: str = "~g"
+    format: str = ",~f"
     options: Mapping[str, Any] = field(default_factory=dict)
 
     def encoding(self, channel: str) -> dict[str, Any]:
-        ticks = "max(3, width / 90)" if channel == "x" else "max(3, height / 55)"
+        ticks = "max(4, width / 80)" if channel == "x" else "max(4, height / 45)"
         axis = {"title": self.title, "format": self.format, "tickCount": {"expr": ticks}, **self.options}
+        if "values" in axis:
+            axis["tickCount"] = len(axis["values"])
         if channel == "y":
             axis["titleX"] = 16 - PADDING["left"]  # so the title stays still when the labels' width changes
         scale = {"domain": {"expr": f"{channel}_range"}, "nice": False, "zero": False}
@@ -151,7 +153,7 @@ class Chart:
                     drawn &= (low <= values) & (values <= high)
             columns |= {key: column.round(5) for key, column in numbers.items()}
             tables[name] = {key: column[drawn].tolist() for key, column in columns.items()}
-        return {"x": plot.x, "y": plot.y, "tables": tables}
+        return {"x": [*map(float, plot.x)], "y": [*map(float, plot.y)], "tables": tables}
 
 
 def grid(span: Range, count: int = 81) -> np.ndarray:

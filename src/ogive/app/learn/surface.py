@@ -12,25 +12,28 @@ def loglik_on(model: Model, points: Array) -> Array:
 
 
 def contours(model: Model, reach: float, drops: Array) -> Array:
-    """Closed rings `[drop, point, coefficient]` on which the log-likelihood is that far below its peak.
+    """Rings `[drop, point, coefficient]` on which the log-likelihood is that far below its peak.
 
     Each ray from the peak meets each ring once. Rings are cut off at `reach` standard errors.
     """
-    angles = np.linspace(0, 2 * np.pi, 61)
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
     rays = np.column_stack([np.cos(angles), np.sin(angles)]) @ np.linalg.cholesky(model.covariance).T
-    radii = reach * np.linspace(0, 1, 13) ** 2
+    radii = np.geomspace(0.25, reach, 11)
     peak = np.asarray(model.coefficients()["estimate"])
-    fallen = np.maximum(model.loglik - loglik_on(model, peak + rays[:, None] * radii[:, None]), 0)
-    # Near the peak the root of the drop is linear in the radius, so few radii are enough.
-    crossings = np.array([np.interp(np.sqrt(drops), np.sqrt(along), radii) for along in fallen])
+    fallen = model.loglik - loglik_on(model, peak + rays[:, None] * radii[:, None])
+    # The drop grows as a power of the radius, from 2 near the peak to 1 far out, so few radii are enough.
+    crossings = np.exp([np.interp(np.log(drops), np.log(along), np.log(radii)) for along in fallen])
     return peak + crossings.T[:, :, None] * rays
 
 
 def profile(model: Model, slopes: Array) -> Array:
     """The log-likelihood at each slope, with the intercept that suits that slope best."""
-    best = np.zeros(len(slopes))
-    for width in 16 / 3.0 ** np.arange(5):
-        intercepts = best[:, None] + width * np.linspace(-1, 1, 7)
+    rows, best = np.arange(len(slopes)), np.zeros(len(slopes))
+    for spacing in (3, 1, 1 / 3):
+        intercepts = best[:, None] + spacing * np.arange(-3, 4)
         heights = loglik_on(model, np.stack(np.broadcast_arrays(intercepts, slopes[:, None]), axis=-1))
-        best = intercepts[np.arange(len(slopes)), heights.argmax(axis=1)]
-    return heights.max(axis=1)
+        top = heights.argmax(axis=1).clip(1, 5)
+        best = intercepts[rows, top]
+    left, middle, right = (heights[rows, top + side] for side in (-1, 0, 1))
+    # The top of the parabola through the best three.
+    return middle + (right - left) ** 2 / np.maximum(8 * (2 * middle - left - right), 1e-9)

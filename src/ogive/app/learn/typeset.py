@@ -60,6 +60,8 @@ def _atom(token: str, tokens: Iterator[str]) -> str:
         return f'<mn class="live">{escape(token[1:-1])}</mn>'
     if token[0].isdigit():
         return f"<mn>{token}</mn>"
+    if token == "ln":
+        return '<mo lspace="0" rspace="0.17em">ln</mo>'
     if token.isalpha():
         return f'<mi mathvariant="normal">{token}</mi>' if token in "ΛΦ" else f"<mi>{token}</mi>"
     return f'<mo stretchy="false">{escape(token)}</mo>'

@@ -125,6 +125,7 @@ async function show(update) {
 }
 
 let shownQuery;
+let arrival = location.search.slice(1); // sent as it came, so that the page says what was wrong with it
 let catchingUp;
 
 // One request is in flight at a time; when it ends, the next carries the newest settings.
@@ -133,7 +134,8 @@ async function catchUp() {
   document.body.dataset.state = "busy";
   try {
     for (let query; (query = String(settings())) !== shownQuery; shownQuery = query) {
-      const response = await fetch(`${location.pathname}/update?${query}`);
+      const response = await fetch(`${location.pathname}/update?${arrival || query}`);
+      arrival = "";
       await show(await response.json());
     }
     offline.hidden = true;

@@ -10,7 +10,7 @@ from ogive.app.learn import drawing as draw
 from ogive.app.learn.controls import Seed, Settings, Slider, Span
 from ogive.app.learn.drawing import Axis, Chart, Columns, Plot
 from ogive.app.learn.lesson import Lesson, Scene, predicted, try_fit
-from ogive.charts.theme import BLUE, GREEN, INK, MUTED, ORANGE, RULE
+from ogive.charts.theme import BLUE, GREEN, INK, ORANGE, RULE
 from ogive.model import Model
 
 FORMULA = "left ~ risk"
@@ -105,7 +105,7 @@ LESSON = Lesson(
         "The subscribers": [
             Slider("share", "Share who leave", 0.2, 0.01, 0.99, 0.01, "%"),
             Slider("signal", "True slope on risk", 1.1, 0, 5, 0.1),
-            Seed(),
+            Seed(default=10),
         ],
         "The view": [Span("x", "Probability", UNIT, 0, 1, 0.05)],
     },
@@ -136,10 +136,10 @@ LESSON = Lesson(
         "cost": Chart(
             "The total cost of mistakes at each cutoff",
             Axis("Cutoff"),
-            Axis("Cost of mistakes", "~s"),
+            Axis("Cost of mistakes"),
             {
                 "implied": draw.upright(GREEN, "Implied by the costs", strokeWidth=2, strokeDash=draw.DASHED),
-                "curve": draw.line(MUTED),
+                "curve": draw.line(BLUE),
                 "point": draw.handle(INK, "Yours"),
             },
             drag=DRAG,

@@ -32,7 +32,7 @@ def compute(s: Settings) -> Scene:
 
     reach = np.array([-0.22, 0.22]) * (s.x[1] - s.x[0])
     # The axis holds the steepest slope that these coefficients can give, so it stays still as X₀ moves.
-    steepest = 10 * np.ceil(max(abs(s.b1) * (2.5 if s.link == "logit" else 4) * 1.05, 1))
+    steepest = 5 * np.ceil(max(abs(s.b1) * (25 if s.link == "logit" else 40) * 1.05, 10) / 5)
     counts, edges = np.histogram(logins, bins=25, range=(0, 10))
     return Scene(
         plots={

@@ -17,7 +17,7 @@ from ogive.model import Model
 FORMULA = "y ~ x1 + x2"
 LINKS = {"normal": "probit", "logistic": "logit"}
 VARIANCES = {"normal": 1, "logistic": math.pi**2 / 3}
-LATENT = (-9, 9)
+LATENT = (-7, 7)
 
 
 @cache
@@ -27,7 +27,7 @@ def error_distribution(link: str) -> Model:
 
 
 def density_plot(link: str, centre: float) -> Plot:
-    latent = draw.grid(LATENT, 145)
+    latent = draw.grid(LATENT, 113)
     density = slopes(error_distribution(link), "e", latent - centre)
     sides = {"above": latent >= 0, "below": latent <= 0}
     tables: dict[str, Any] = {name: {"x": latent[side], "y": density[side], "y2": 0} for name, side in sides.items()}
@@ -80,7 +80,7 @@ LESSON = Lesson(
             Slider("rho", "Correlation of x₁ and x₂", 0.3, -0.95, 0.95, 0.05),
             Choice("errors", "Errors", {"normal": "Normal", "logistic": "Logistic"}),
         ],
-        "The sample": [Slider("n", "Rows", 500, 10, 2000, 10), Seed()],
+        "The sample": [Slider("n", "Rows", 500, 10, 2000, 10), Seed(default=4)],
         "The view": [
             Slider("x0", "One person’s x₁", 0, -10, 10, 0.1, within="x"),
             Span("x", "x₁ axis", (-3, 3), -10, 10),

@@ -17,7 +17,7 @@ from ogive.model import Model
 FORMULA = "y ~ x"
 TRUE_INTERCEPT = -0.5
 INTERCEPT = Slider("b0", "Intercept β₀", 1, -3, 3, 0.01)
-SLOPE = Slider("b1", "Slope β₁", 0.5, -2, 6, 0.01)
+SLOPE = Slider("b1", "Slope β₁", 0.5, -1, 5, 0.01)
 SURFACE = (INTERCEPT.low, INTERCEPT.high), (SLOPE.low, SLOPE.high)
 
 
@@ -30,16 +30,17 @@ class Climb(NamedTuple):
     facts: dict[str, Any]
 
 
-def slope_plots(model: Model, slope: float, error: float) -> dict[str, Plot]:
+def slope_plots(model: Model, share: float, slope: float, error: float) -> dict[str, Plot]:
     """The log-likelihood along the slope: its curvature, and the three tests of a zero slope."""
     low, high = min(0, slope - 2.5 * error), max(0, slope + 2.5 * error)
     span = low - 0.15 * (high - low), high + 0.05 * (high - low)
-    x = draw.grid(span, 33)
+    x = draw.grid(span, 19)
     curve = {"x": x, "y": profile(model, x)}
-    peak, null = model.loglik, model.statistics()["loglik_null"][0]
+    statistics = model.statistics().rows()[0]
+    peak, null = statistics["loglik"], statistics["loglik_null"]
     heights = peak - max(1.3 * (peak - null), 4), peak + max(0.15 * (peak - null), 0.5)
 
-    null_intercept = profile_intercept(model)
+    null_intercept = np.log(share / (1 - share))
     left, right = loglik_on(model, np.array([[null_intercept, -1e-5], [null_intercept, 1e-5]]))
     reach = np.array([-0.14, 0.14]) * (high - low)
     top = {"x": slope, "y": peak}
@@ -59,14 +60,14 @@ def slope_plots(model: Model, slope: float, error: float) -> dict[str, Plot]:
     return {"curvature": Plot(span, heights, curvature), "tests": Plot(span, heights, tests)}
 
 
-def profile_intercept(model: Model) -> float:
-    """The intercept that is best when the slope is zero."""
-    return float(og.logit("y ~ 1", model.head(model.nobs)).coefficients()["estimate"][0])
+def points(path: list[dict[str, Any]]) -> Columns:
+    return {"x": [row["Intercept"] for row in path], "y": [row["x"] for row in path]}
 
 
-def climb(model: Model) -> Climb:
+def climb(model: Model, share: float) -> Climb:
     intercept, slope = model.coefficients().rows()
     peak = np.array([intercept["estimate"], slope["estimate"]])
+    path = model.iterations().rows()
     corners = np.array([[b0, b1] for b0 in SURFACE[0] for b1 in SURFACE[1]], dtype=float)
     deepest = model.loglik - loglik_on(model, corners).min()
     rings = contours(model, 2 + deepest, deepest * (np.arange(1, 13) / 13) ** 2)
@@ -76,6 +77,7 @@ def climb(model: Model) -> Climb:
             "y": rings[..., 1].ravel(),
             "detail": np.indices(rings.shape[:2])[0].ravel(),
         },
+        "route": points(path),
         "peak": {"x": peak[0], "y": peak[1]},
     }
     facts = {
@@ -84,7 +86,7 @@ def climb(model: Model) -> Climb:
         "slope": slope,
         "tests": {method: model.test("x", method=method).rows()[0] for method in ("lr", "wald", "score")},
     }
-    return Climb(model.iterations().rows(), surface, slope_plots(model, peak[1], slope["std_error"]), facts)
+    return Climb(path, surface, slope_plots(model, share, peak[1], slope["std_error"]), facts)
 
 
 @lru_cache(maxsize=16)
@@ -92,7 +94,7 @@ def sample(slope: float, n: int, seed: int) -> tuple[Any, Climb | None, list[str
     truth = og.from_coefficients(FORMULA, {"Intercept": TRUE_INTERCEPT, "x": slope})
     data = truth.simulate({"x": np.random.default_rng(seed).normal(size=n)}, seed=seed)
     model, notices = try_fit("logit", FORMULA, data, start="zero")
-    return data, climb(model) if model else None, notices
+    return data, climb(model, data["y"].to_numpy().mean()) if model else None, notices
 
 
 def guess_plots(s: Settings, guess: Model, data: Any) -> tuple[dict[str, Plot], dict[str, Any]]:
@@ -114,10 +116,10 @@ def guess_plots(s: Settings, guess: Model, data: Any) -> tuple[dict[str, Plot], 
         "worst_miss": {"x": x[worst], "x2": x[worst], "y": 0, "y2": terms[worst]},
         "worst": {"x": x[worst], "y": terms[worst]},
     }
-    floor = min(-4, 2 * np.floor(terms[worst] / 2))
+    floor = min(-3, np.floor(terms[worst]))
     plots = {"guess": Plot(s.x, (-0.05, 1.05), fit), "terms": Plot(s.x, (floor, 0), contributions)}
     facts = {"x": x[worst], "y": y[worst], "p": p[worst], "term": terms[worst]}
-    return plots, {"worst": facts, "guess_loglik": terms.sum()}
+    return plots, {"worst": facts, "guess_loglik": np.sum(terms)}
 
 
 def compute(s: Settings) -> Scene:
@@ -128,8 +130,7 @@ def compute(s: Settings) -> Scene:
     taken: list[dict[str, Any]] = []
     if best:
         taken = best.path[: s.steps + 1]
-        steps = {"x": [row["Intercept"] for row in taken], "y": [row["x"] for row in taken]}
-        surface |= best.surface | {"path": steps, "steps": steps}
+        surface |= best.surface | {"path": points(taken), "steps": points(taken)}
         plots |= best.plots
         for row in best.path[s.steps + 1 : s.steps + 2]:
             actions["step"] = {"b0": INTERCEPT.snap(row["Intercept"]), "b1": SLOPE.snap(row["x"]), "steps": s.steps + 1}
@@ -149,7 +150,11 @@ LESSON = Lesson(
     "Hunt for the best coefficients by hand, then let Newton’s method do it.",
     {
         "Your guess": [INTERCEPT, SLOPE, Counter("steps", "Newton’s steps", 0, 0, 100, 1)],
-        "The sample": [Slider("slope", "True slope", 1.5, -1, 5, 0.1), Slider("n", "Rows", 60, 10, 300, 10), Seed()],
+        "The sample": [
+            Slider("slope", "True slope", 2, -1, 5, 0.1),
+            Slider("n", "Rows", 60, 10, 300, 10),
+            Seed(default=8),
+        ],
         "The view": [Span("x", "x axis", (-3, 3), -10, 10)],
     },
     {
@@ -170,7 +175,8 @@ LESSON = Lesson(
             Axis("Intercept β₀"),
             Axis("Slope β₁", options={"grid": False}),
             {
-                "rings": draw.lines(SKY, strokeWidth=1),
+                "rings": draw.lines(SKY, strokeWidth=1, interpolate="cardinal-closed"),
+                "route": draw.line(ORANGE, strokeWidth=1.5, strokeDash=draw.DOTTED),
                 "path": draw.line(ORANGE, "Newton", strokeWidth=2),
                 "truth": draw.marker(GREEN, "Truth"),
                 "steps": draw.marker(ORANGE, size=70),

@@ -141,9 +141,9 @@ LESSON = Lesson(
             draw.probability_axis("Probability of approval"),
             {
                 "impossible": draw.boxes(RED, opacity=0.1),
+                "her_curve": draw.line(PURPLE, strokeWidth=9, opacity=0.3),
                 "truth": draw.line(INK, "Truth", strokeDash=draw.DOTTED, strokeWidth=1.5),
                 **model_lines(),
-                "her_curve": draw.line(PURPLE, strokeWidth=1.5),
                 "point": draw.handle(PURPLE, "The applicant, by the logit: drag her"),
             },
             height=330,

@@ -15,17 +15,22 @@ from ogive.model import Model
 
 FORMULA = "churned ~ logins"
 TABLE_LOGINS = [2, 5, 10]
-RESIDUAL_DOTS = 150
+RESIDUAL_DOTS = 120
+FITTED = (-0.25, 1.25)
+FITTED_AXIS = Axis("Fitted probability", ".0%", {"values": [0, 0.5, 1]})
 LOGINS = Axis("Logins a week")
 
 
-def residual_plot(model: Model | None) -> Plot:
-    tables: dict[str, Columns] = {"zero": {"y": 0}}
-    if model:
+def residual_plots(fits: dict[str, Model]) -> dict[str, Plot]:
+    plots = {f"{name}_residuals": Plot(FITTED, (-1.15, 1.15), {}) for name in MODELS}
+    means: dict[str, Columns] = {"zero": {"y": 0}}
+    for name, model in fits.items():
         each, binned = model.residuals(), model.residuals(bins=10)
-        tables["each"] = {"x": each["fitted"][:RESIDUAL_DOTS], "y": each["residual"][:RESIDUAL_DOTS]}
-        tables["binned"] = {"x": binned["fitted"], "y": binned["residual"]}
-    return Plot((-0.25, 1.25), (-1.15, 1.15), tables)
+        dots = {"x": each["fitted"][:RESIDUAL_DOTS], "y": each["residual"][:RESIDUAL_DOTS]}
+        plots[f"{name}_residuals"] = Plot(FITTED, (-1.15, 1.15), {"zero": {"y": 0}, "each": dots})
+        means[name] = means[f"{name}_bins"] = {"x": binned["fitted"], "y": binned["residual"]}
+    reach = max(0.2, *(np.ceil(10 * np.abs(table["y"]).max()) / 10 for table in means.values()))
+    return {**plots, "binned": Plot(FITTED, (-reach, reach), means)}
 
 
 def line_facts(line: Model, data: Any) -> dict[str, Any]:
@@ -56,12 +61,12 @@ def compute(s: Settings) -> Scene:
     variance: dict[str, Columns] = {"actual": {"x": x, "y": curves["truth"] * (1 - curves["truth"])}}
     line, _ = attempts["lpm"]
     if line:
-        variance["assumed"] = {"y": np.mean(line.residuals()["residual"] ** 2)}
+        variance["assumed"] = {"y": np.square(line.residuals()["residual"]).mean()}
     return Scene(
         plots={
             "fits": Plot(s.x, (-0.3, 1.3), fitted),
             "variance": Plot(s.x, (0, 0.28), variance),
-            **{f"{name}_residuals": residual_plot(fits.get(name)) for name in MODELS},
+            **residual_plots(fits),
         },
         facts={
             "intercept": intercept,
@@ -75,13 +80,9 @@ def compute(s: Settings) -> Scene:
 
 
 def residual_chart(name: str) -> Chart:
-    return Chart(
-        f"Residuals against fitted values for the {MODEL_LABELS[name]} model",
-        Axis("Fitted probability", ".0%", {"values": [0, 0.5, 1]}),
-        Axis("Residual"),
-        {"zero": draw.level(), "each": draw.dots(MODEL_COLORS[name], size=14), "binned": draw.marker(INK, size=60)},
-        height=210,
-    )
+    layers = {"zero": draw.level(), "each": draw.dots(MODEL_COLORS[name], size=16, opacity=0.5)}
+    description = f"Residuals against fitted values for the {MODEL_LABELS[name]} model"
+    return Chart(description, FITTED_AXIS, Axis("Residual"), layers, height=190)
 
 
 LESSON = Lesson(
@@ -93,7 +94,7 @@ LESSON = Lesson(
             Slider("baseline", "Churn with no logins", 0.98, 0.01, 0.99, 0.01, "%"),
             Slider("slope", "Slope, in log-odds", -0.8, -3, 3, 0.05),
         ],
-        "The sample": [Slider("n", "Subscribers", 500, 10, 2000, 10), Seed()],
+        "The sample": [Slider("n", "Subscribers", 500, 10, 2000, 10), Seed(default=9)],
         "The view": [
             Ticks("models", "Models", {name: MODEL_LABELS[name] for name in MODELS}),
             Span("x", "Logins axis", (0, 10), -20, 40),
@@ -121,6 +122,17 @@ LESSON = Lesson(
                 "assumed": draw.level(ORANGE, "What classical errors assume", strokeWidth=2, strokeDash=draw.DASHED),
             },
             height=210,
+        ),
+        "binned": Chart(
+            "Mean residuals in ten bins of the fitted value, for each model",
+            FITTED_AXIS,
+            Axis("Mean residual"),
+            {
+                "zero": draw.level(),
+                **model_lines(),
+                **{f"{name}_bins": draw.marker(MODEL_COLORS[name], size=60) for name in MODELS},
+            },
+            height=220,
         ),
         **{f"{name}_residuals": residual_chart(name) for name in MODELS},
     },

@@ -100,7 +100,7 @@ LESSON = Lesson(
     "Three plans share one probability. Change the menu and see who pays.",
     {
         "The firm": [
-            Slider("size", "Employees", 50, 0, 1000, 1, within="size_axis"),
+            Slider("size", "Employees", 40, 0, 1000, 1, within="size_axis"),
             Slider("logins", "Logins a week", 8, 0, 100, 1, within="logins_axis"),
         ],
         "Basic against Free": plan_sliders("basic", -2.2, 0.02, 0.15),
@@ -109,7 +109,10 @@ LESSON = Lesson(
             Choice("menu", "Change", {"add": "Add Pro Lite", "remove": "Remove Free"}),
             Slider("similarity", "Similarity, 1 − λ", 0.8, 0, 0.95, 0.05),
         ],
-        "The view": [Span("size_axis", "Employees", (0, 120), 0, 1000), Span("logins_axis", "Logins", (0, 20), 0, 100)],
+        "The view": [
+            Span("size_axis", "Size axis", (0, 120), 0, 1000),
+            Span("logins_axis", "Logins axis", (0, 20), 0, 100),
+        ],
     },
     {"by_size": shares_chart("Employees", "size"), "by_logins": shares_chart("Logins a week", "logins")},
     compute,
