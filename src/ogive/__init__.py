@@ -39,12 +39,13 @@ if TYPE_CHECKING:
     from ogive.bare import evaluate, lr_test, split
     from ogive.comparison import Comparison, compare
     from ogive.data import read
-    from ogive.examples import example
+    from ogive.examples import EXAMPLES, example
     from ogive.model import Model
     from ogive.tables import Table
 
 __version__ = "0.1.0"
 __all__ = [
+    "EXAMPLES",
     "MODELS",
     "Comparison",
     "ConvergenceError",
@@ -82,6 +83,7 @@ __all__ = [
     "tobit",
 ]
 _HOMES = {
+    "EXAMPLES": "examples",
     "compare": "comparison",
     "Comparison": "comparison",
     "evaluate": "bare",

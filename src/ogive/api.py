@@ -58,7 +58,7 @@ def fit(formula: str, data: Any, *, model: str = "logit", **options: Any) -> Mod
     """
     source = open_data(data, **{name: options.get(name) for name in READING_OPTIONS})
     request = parse_request(formula, model, options, source.names)
-    origin = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+    origin = os.fspath(data) if isinstance(data, str | os.PathLike) else getattr(source, "origin", None)
     return Model(estimate(request, *take_in(request, source), origin))
 
 

@@ -58,7 +58,8 @@ class Frame:
 
     def take(self, rows: slice | Array) -> "Frame":
         """A slice as views, or the rows at an array of positions as copies."""
-        kept = self.rows[rows] if isinstance(rows, slice) else self.positions()[rows]
+        own = self.rows
+        kept = own.start + rows * own.step if isinstance(own, range) and not isinstance(rows, slice) else own[rows]  # type: ignore[index]
         return Frame({name: column[rows] for name, column in self.columns.items()}, kept)
 
     def assign(self, columns: dict[str, Column]) -> "Frame":

@@ -276,13 +276,13 @@ class Model:
             cutoff: The probability above which the event is `predicted`. The default is the saved one, else 0.5.
             wide: With several outcomes, a column for each in place of a row for each.
             level: The confidence level.
-            output: A path or binary stream to write to, piece by piece. Nothing is returned then.
+            output: A path or binary stream to write to, piece by piece. The result then only counts the rows.
             **reading: `sheet`, `decimal`, `na`, `labels` or `client`, as in a fit.
         """
         if cutoff is not None:
             checks.require_binary(self._fit, "A cutoff")
         cutoff = choose_cutoff(cutoff, None, self._cutoff)
-        return predictions.predict(self._fit, data, on, interval, keep, cutoff, wide, level, output, reading)  # type: ignore[return-value]
+        return predictions.predict(self._fit, data, on, interval, keep, cutoff, wide, level, output, reading)
 
     @calculation
     def average_predictions(

@@ -47,6 +47,7 @@ class Coding:
         position = {factor: i for i, factor in enumerate(self.factors)}
         self.categories = {position[factor]: category for factor, category in categories.items()}
         self.shares_keys = {shares_key(factor): i for factor, i in position.items()}
+        self.bare = {i: f.column for f, i in position.items() if f.column is not None and i not in self.categories}
         self.term_factors = [tuple(position[factor] for factor in term) for term in terms.terms]
         self.recipes: list[Recipe] = [()] if terms.intercept else []
         self.names = [INTERCEPT] if terms.intercept else []
@@ -107,8 +108,10 @@ class Factors:
         return values[j] if values.ndim == 2 else values
 
     def product(self, recipe: Recipe) -> Value:
+        """A column on its own keeps its type, which spares a copy."""
         if len(recipe) == 1:
-            return self.part(*recipe[0])
+            name = self.coding.bare.get(recipe[0][0])
+            return self.part(*recipe[0]) if name is None else self.frame.columns[name]
         return reduce(mul, (self.part(i, j) for i, j in recipe)) if recipe else 1.0
 
     def slope(self, recipe: Recipe, variable: str) -> Value:

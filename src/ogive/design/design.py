@@ -1,10 +1,11 @@
 """The design matrix in the basis in which the model is fitted and kept.
 
-Columns are centred, and made orthogonal too if they are nearly collinear. Working in that basis keeps full precision
+Columns that lie far from zero are centred, and all are made orthogonal if they are nearly collinear. Working in that basis keeps full precision
 for a year and its square. Only tables of coefficients go back to the formula's own columns.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 from ogive.columns import Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
-from ogive.design.matrix import Matrix, Strip
+from ogive.design.matrix import Matrix, Stack, Strip, whitened
 from ogive.formula import evaluate
 
 FEWEST_CODED = 6
@@ -103,58 +104,46 @@ class Design:
 
     def matrix(self, factors: Factors) -> tuple[Matrix, Array | None]:
         """The working columns, and which rows have none, if any. Those rows are zero."""
-        strips = [] if factors.shares else self.strips
-        dense = np.empty((strips[0].start if strips else self.width, len(factors.frame)))
-        centre = self._dense_centre
-        for row, column in enumerate(self.order[: len(dense)]):
-            np.subtract(factors.product(self.coding.recipes[column]), centre[row], out=dense[row])
-        values = [factors.product(plan.numbers) if plan.numbers else None for plan in strips]
+        plans = [] if factors.shares else self.strips
+        recipes = self._recipes[self.has_intercept : plans[0].start if plans else self.width]
+        vectors = [factors.product(recipe) for recipe in recipes]
+        stack = Stack(len(factors.frame), self.has_intercept, vectors, self._centres, self.whitening)
+        dense, values = stack.dense(), [factors.product(plan.numbers) if plan.numbers else None for plan in plans]
         unknown = ~np.isfinite(sum((each for each in values if each is not None), np.dot(np.ones(len(dense)), dense)))
         for i in self.coding.categories.keys() - factors.shares.keys():
             unknown |= factors[i] < 0
         for cell in self.blind:
             unknown |= factors.inside(cell)
-        if not unknown.any():
-            return self._assemble(factors, dense, strips, values), None
-        dense[:, unknown] = 0.0
-        values = [each if each is None else np.where(unknown, 0.0, each) for each in values]
-        return self._assemble(factors, dense, strips, values), unknown
+        if unknown.any():
+            stack = stack._replace(unknown=unknown)
+            dense[:, unknown] = 0.0
+            values = [each if each is None else np.where(unknown, 0.0, each) for each in values]
+        return Matrix(self.width, dense, slice(len(dense)), _strips(factors, plans, values), stack), stack.unknown
 
     def slope(self, factors: Factors, variable: str) -> Matrix | None:
         """The derivative of the working columns along a variable, if it is in any."""
         places = self._places_of.get(variable)
         if not places:
             return None
-        strips = [] if factors.shares else [plan for plan in self.strips if plan.start in places and plan.numbers]
-        dense_places = [place for place in places if factors.shares or place < self.dense_count]
-        slopes = [factors.slope(self.coding.recipes[self.order[place]], variable) for place in dense_places]
-        constant = not strips and all(isinstance(slope, float) for slope in slopes)
-        if self.whitening is None:
-            dense, rows = np.empty((len(slopes), 1 if constant else len(factors.frame))), range(len(slopes))
-        else:
-            size = self.width if factors.shares else self.dense_count
-            dense, rows = np.zeros((size, 1 if constant else len(factors.frame))), dense_places  # type: ignore[assignment]
-        for row, slope in zip(rows, slopes, strict=True):
-            dense[row] = slope
-        values = [factors.slope(plan.numbers, variable) * np.ones(len(factors.frame)) for plan in strips]
-        return self._assemble(factors, dense, strips, values, np.array(dense_places, np.intp))
-
-    def _assemble(
-        self, factors: Factors, dense: Array, plans: list[StripPlan], values: list, places: Array | None = None
-    ) -> Matrix:
-        if self.whitening is not None:
-            dense[: len(self.whitening)] = self.whitening @ dense[: len(self.whitening)]
-            places = None
-        strips = tuple(
-            Strip(plan.start, len(plan.columns), plan.codes[tuple(factors[i] for i in plan.categories)], each)
-            for plan, each in zip(plans, values, strict=True)
-        )
-        return Matrix(self.width, dense, slice(len(dense)) if places is None else places, strips)
+        count = self.width if factors.shares else self.dense_count
+        plans = [plan for plan in self.strips if plan.start >= count and plan.start in places and plan.numbers]
+        slopes = {place: factors.slope(self._recipes[place], variable) for place in places if place < count}
+        constant = not plans and all(isinstance(slope, float) for slope in slopes.values())
+        moved = np.array(list(slopes), np.intp) if self.whitening is None else np.arange(count)
+        dense = np.zeros((len(moved), 1 if constant else len(factors.frame)))
+        for row, place in enumerate(moved.tolist()):
+            dense[row] = slopes.get(place, 0.0)
+        values = [factors.slope(plan.numbers, variable) * np.ones(len(factors.frame)) for plan in plans]
+        return Matrix(self.width, whitened(dense, self.whitening), moved, _strips(factors, plans, values))
 
     @cached_property
-    def _dense_centre(self) -> list[float]:
-        centre = [] if self.centre is None else self.centre[self.order[: self.dense_count]].tolist()
-        return centre + [0.0] * (self.width - len(centre))
+    def _recipes(self) -> list[Recipe]:
+        return [self.coding.recipes[column] for column in self.order]
+
+    @cached_property
+    def _centres(self) -> dict[int, float]:
+        centres = [] if self.centre is None else self.centre[self.order[: self.dense_count]].tolist()
+        return {row: centre for row, centre in enumerate(centres) if centre}
 
     @cached_property
     def _places_of(self) -> dict[str, list[int]]:
@@ -184,3 +173,11 @@ class Design:
                 reasons = [f"{factor.name} is '{name}', which the model has not seen" for name in names]
                 found[unseen] = np.array(reasons, object)[at]
         return found
+
+
+def _strips(factors: Factors, plans: list[StripPlan], values: Sequence[Array | None]) -> tuple[Strip, ...]:
+    def codes(plan: StripPlan) -> Array:
+        levels = tuple(factors[i] for i in plan.categories)
+        return plan.codes.take(levels[0]) if len(levels) == 1 else plan.codes[levels]
+
+    return tuple(Strip(plan.start, len(plan.columns), codes(plan), each) for plan, each in zip(plans, values, strict=True))

@@ -1,6 +1,6 @@
 """A block's linear indexes as a map from the parameters, and the chain rule back through that map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -37,9 +37,12 @@ class Indexes:
     size: int
     offset: Array | None = None
 
-    @property
-    def nbytes(self) -> int:
-        return sum(matrix.nbytes for matrix in {slot.matrix for slot in self.slots})
+    def arrays(self) -> list[Array | None]:
+        return [self.offset, *(each for slot in self.slots for each in slot.matrix.arrays())]
+
+    def remade(self, change: Callable[[Matrix], Matrix]) -> "Indexes":
+        matrices = {matrix: change(matrix) for matrix in {slot.matrix for slot in self.slots}}
+        return replace(self, slots=[Slot(slot.input, matrices[slot.matrix], slot.at) for slot in self.slots])
 
     def with_picks(self, picks: Sequence[Array], extra_count: int) -> "Indexes":
         """Add the inputs that pick one extra for each row."""

@@ -1,6 +1,6 @@
 """A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,37 @@ class Strip(NamedTuple):
         return self.scaled(padded.take(self.codes, axis=-1))
 
 
+class Stack(NamedTuple):
+    """Separate vectors, often the data's own, and what turns them into dense columns.
+
+    Stacking them anew in each pass costs less than reading a stored copy, and takes no memory.
+    """
+
+    rows: int
+    intercept: bool
+    vectors: list[Array]
+    centres: dict[int, float]
+    whitening: Array | None = None
+    unknown: Array | None = None
+
+    def dense(self) -> Array:
+        dense = np.empty((self.intercept + len(self.vectors), self.rows))
+        dense[: int(self.intercept)] = 1.0
+        if self.vectors:
+            np.concatenate(self.vectors, out=dense[int(self.intercept) :].reshape(-1))
+        for row, centre in self.centres.items():
+            dense[row] -= centre
+        if self.unknown is not None:
+            dense[:, self.unknown] = 0.0
+        return whitened(dense, self.whitening)
+
+
+def whitened(dense: Array, whitening: Array | None) -> Array:
+    if whitening is not None:
+        dense[: len(whitening)] = whitening @ dense[: len(whitening)]
+    return dense
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Matrix:
     """`dense` has one row for each column in `places`. If it has a single column, that stands for every row."""
@@ -45,14 +76,22 @@ class Matrix:
     dense: Array
     places: slice | Array
     strips: tuple[Strip, ...] = ()
+    stack: Stack | None = None
 
     @property
     def is_constant(self) -> bool:
         return self.dense.shape[1] == 1 and not self.strips
 
-    @property
-    def nbytes(self) -> int:
-        return self.dense.nbytes + sum(strip.codes.nbytes * (1 if strip.values is None else 2) for strip in self.strips)
+    def arrays(self) -> list[Array | None]:
+        coded = [each for strip in self.strips for each in (strip.codes, strip.values)]
+        return [self.dense, *coded, *(self.stack.vectors if self.stack else ())]
+
+    def packed(self) -> "Matrix":
+        """Without what `unpacked` can make again."""
+        return replace(self, dense=np.empty((0, 0))) if self.stack else self
+
+    def unpacked(self) -> "Matrix":
+        return replace(self, dense=self.stack.dense()) if self.stack else self
 
     def times(self, beta: Array) -> Array:
         """X β."""

@@ -20,6 +20,10 @@ TOLERANCE = 4e-9
 """The Hessian is taken this close to the maximum. The step from there is still made, which squares the error."""
 MOST_ITERATIONS = 200
 SLOW_ITERATIONS = 12
+NO_MAXIMUM = (
+    "The fit did not converge: the likelihood has no clear maximum. "
+    "The data may say too little about some parameter, so try fewer terms or a simpler model."
+)
 
 
 class Point(NamedTuple):
@@ -129,10 +133,7 @@ def maximise(
         path.append(Visit(theta, point.value))
     watcher.slow()
     watcher.failed(theta)
-    raise ConvergenceError(
-        "The fit did not converge: the likelihood has no clear maximum. "
-        "The data may say too little about some parameter, so try fewer terms or a simpler model."
-    )
+    raise ConvergenceError(NO_MAXIMUM)
 
 
 def _hessian_pays(size: float, rate: float, tolerance: float, cost: float) -> bool:

@@ -23,6 +23,10 @@ Result = TypeVar("Result")
 
 _WORKER = "ogive-blocks"
 
+# glibc gives large freed arrays back to the system, and each block would then fault its pages in again, which doubles
+# the time of a pass. Freeing one array of this size, never touched, teaches it to keep smaller ones.
+np.empty(30_000_000, np.uint8)
+
 
 def add(left: Any, right: Any) -> Any:
     """Add two results of the same shape. None is nothing, tuples add by position and dicts by key."""

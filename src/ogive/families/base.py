@@ -113,6 +113,10 @@ class Family:
         """A family with the same indexes whose estimates make a good start."""
         return None
 
+    def null(self) -> "Family":
+        """The family of the null model, if that is quicker than holding the extras at their neutral values."""
+        return self
+
     def start(self, tally: Tally) -> tuple[Array, Array]:
         """A constant for each index, and the extras, that suit the outcome when no predictor matters."""
         raise NotImplementedError

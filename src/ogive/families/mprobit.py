@@ -101,6 +101,9 @@ class MultinomialProbit(Choice):
     def simpler(self) -> ConditionalLogit:
         return ConditionalLogit(self.outcomes, self.base)
 
+    def null(self) -> Self:
+        return replace(self, errors="independent")
+
     def start(self, tally: Tally) -> tuple[Array, Array]:
         constants, extra = super().start(tally)
         factor, extra = self.start_from(1.0, extra)

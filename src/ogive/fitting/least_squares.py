@@ -41,9 +41,12 @@ class Linear(NamedTuple):
     x: Matrix
     z: Matrix
 
-    @property
-    def nbytes(self) -> int:
-        return self.y.nbytes + self.x.nbytes + (0 if self.z is self.x else self.z.nbytes)
+    def arrays(self) -> list[Array | None]:
+        return [self.y, *self.x.arrays(), *self.z.arrays()]
+
+    def remade(self, change: Callable[[Matrix], Matrix]) -> "Linear":
+        x = change(self.x)
+        return self._replace(x=x, z=x if self.z is self.x else change(self.z))
 
     @property
     def weight(self) -> Array:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ogive.columns import Array
-from ogive.engine.newton import TOLERANCE, UNWATCHED, Function, Guide, Maximum, Point, Visit, Watcher, maximise, restricted
+from ogive.engine.newton import NO_MAXIMUM, TOLERANCE, UNWATCHED, Function, Guide, Maximum, Point, Visit, Watcher, maximise, restricted
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.fitting.separation import refuse_separation
-from ogive.numerics.linear import null_space
+from ogive.numerics.linear import null_space, unexplained
 
+FLAT = 1e-9
 PILOT_TOLERANCE = 0.03
 PILOT_PRIOR = 0.01
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
@@ -47,7 +48,12 @@ def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution
         first = maximum_likelihood(problem.with_family(simpler))
         factor, extra = problem.family.start_from(1.0, problem.layout.extra(problem.start()))
         start = np.concatenate([first.theta * factor, extra])
-    return solution_at(problem, climb(problem, problem.likelihood(), problem.start() if start is None else start))
+    top = climb(problem, problem.likelihood(), problem.start() if start is None else start)
+    # The simpler family has shown that the columns differ. Extras can still trade off exactly against them.
+    if simpler and not unexplained(top.information, FLAT).all():
+        problem.family.check(problem.layout.extra(top.theta), failed=True)
+        raise ConvergenceError(NO_MAXIMUM)
+    return solution_at(problem, top)
 
 
 def solution_at(problem: Problem, top: Maximum, *notes: str) -> Solution:

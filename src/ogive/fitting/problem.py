@@ -1,6 +1,6 @@
 """What a solver is given, and what it gives back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.columns import Array, Frame, Labels
+from ogive.columns import Array, Frame
 from ogive.design.coding import Factors
 from ogive.design.indexes import Indexes, summed
 from ogive.design.layout import Layout, Reading
+from ogive.design.matrix import Matrix
 from ogive.engine.newton import Point, Visit
 from ogive.errors import DataError
 from ogive.families.base import Family, Tally
@@ -41,12 +42,11 @@ class Rows(NamedTuple):
     indexes: Indexes
     response: Any
 
-    @property
-    def nbytes(self) -> int:
-        response = self.response if isinstance(self.response, tuple) else [self.response]
-        arrays = [*response, *self.block.frame.columns.values(), self.block.weight]
-        owned = [each.codes if isinstance(each, Labels) else each for each in arrays]
-        return self.indexes.nbytes + sum(each.nbytes for each in owned if each is not None and each.base is None)
+    def arrays(self) -> list[Any]:
+        return [*self.indexes.arrays(), *(self.response if isinstance(self.response, tuple) else [self.response])]
+
+    def remade(self, change: Callable[[Matrix], Matrix]) -> "Rows":
+        return Rows(self.block, self.indexes.remade(change), self.response)
 
     def loglik(self, family: Family, theta: Array, order: int) -> Jet:
         return family.loglik(self.response, self.indexes.values(theta), theta[len(theta) - len(family.extras) :], order)

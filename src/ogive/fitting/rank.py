@@ -21,6 +21,9 @@ from ogive.numerics.linear import unexplained
 
 CLEAR = 1e-5
 """With this share of each column unexplained, the Gram matrix keeps about eleven digits."""
+FAR = 0.95
+"""A column is centred if its mean accounts for more than this share of its mean square."""
+CENTRE_ROWS = 256
 GRAM_NOISE = 1e-8
 NEGLIGIBLE = 1e-9
 """Of a column's spread. Data written to ten digits is no more exact than this."""
@@ -51,11 +54,12 @@ def choose_basis(
     design = Design(coding, tuple(j for j in range(len(coding.names)) if j not in excluded), coded)
     sample = sample.sized(2 * design.dense_count + 16)
     pilot = sample.pilot(design.width)
-    centre, gram, count = _centred_gram(design, pilot)
-    design = replace(design, centre=centre)
-    if not _is_clear(design, gram, count) and pilot is not sample:
-        count, gram = sample.sum(partial(_gram, design))
-    if not _is_clear(design, gram, count):
+    design = replace(design, centre=_centre(design, sample))
+    for rows in dict.fromkeys([pilot, sample]):
+        count, gram = rows.sum(partial(_gram, design))
+        if _is_clear(design, gram, count):
+            break
+    else:
         careful = _careful(design, sample, gram, count)
         if careful is None:
             return choose_basis(coding, sample, implied, excluded, coded=False)
@@ -77,20 +81,20 @@ def _gram(design: Design, block: Block) -> tuple[int, Array]:
     return len(block), matrix.cross(matrix, np.ones(len(block)))
 
 
-def _centred_gram(design: Design, pilot: Sample[Block]) -> tuple[Array | None, Array, int]:
-    """Any centre within the data will do, so a thin spread of the pilot's rows supplies it."""
-    centre = None
-    if design.has_intercept:
+def _centre(design: Design, sample: Sample[Block]) -> Array | None:
+    """Any centre within the data will do, so a few rows supply it. Columns that lie near zero need none."""
+    if not design.has_intercept:
+        return None
 
-        def sums(block: Block) -> Array:
-            thin = block.frame.take(slice(None, None, len(block) // 256 + 1))
-            return _matrix(design, Block(thin)).dense.sum(axis=1)
+    def moments(block: Block) -> tuple[Array, Array]:
+        dense = _matrix(design, block).dense
+        return dense.sum(axis=1), np.einsum("kn,kn->k", dense, dense)
 
-        totals = pilot.sum(sums)
-        centre = np.zeros(len(design.coding.names))
-        centre[design.order[1 : design.dense_count]] = totals[1:] / max(totals[0], 1.0)
-    count, gram = pilot.sum(partial(_gram, replace(design, centre=centre)))
-    return centre, gram, count
+    sums, squares = sample.thinned(CENTRE_ROWS).sum(moments)
+    means, squares = sums / max(sums[0], 1.0), squares / max(sums[0], 1.0)
+    centre = np.zeros(len(design.coding.names))
+    centre[design.order[1 : design.dense_count]] = np.where(means**2 > FAR * squares, means, 0.0)[1:]
+    return centre
 
 
 def _is_clear(design: Design, gram: Array, count: int, columns: slice = slice(None)) -> bool:

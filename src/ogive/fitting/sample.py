@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from ogive.columns import Array, Frame, Labels, Role
 from ogive.data import Pieces
+from ogive.design.matrix import Matrix
 from ogive.engine.sums import on_threads, total
 from ogive.errors import DataError
 from ogive.fitting.selection import Block, Losses, Portion, Selection, rows_of
@@ -56,7 +57,7 @@ class Plan:
         self, function: Callable[[Any], Any], portion: Portion, memory: "Memory | None" = None
     ) -> Iterator[Any]:
         def result(span: slice) -> Any:
-            item = memory.items.get(span.start) if memory else None
+            item = memory.recall(span.start) if memory else None
             if item is None and (item := self.item(portion, span)) is not None and memory:
                 memory.offer(span.start, item)
             return None if item is None else function(item)
@@ -64,17 +65,34 @@ class Plan:
         return on_threads(result, self.spans(portion))
 
 
+class Memorable(Protocol):
+    @property
+    def block(self) -> Block: ...
+    def arrays(self) -> list[Any]: ...
+    def remade(self, change: Callable[[Matrix], Matrix]) -> "Memorable": ...
+
+
 @dataclass
 class Memory:
-    """Items kept between passes, as far as the room goes."""
+    """Items kept between passes, as far as the room goes. Unless they are few, their matrices are `packed`."""
 
     room: float
-    items: dict[int, Any] = field(default_factory=dict)
+    packed: bool
+    items: dict[int, Memorable] = field(default_factory=dict)
 
-    def offer(self, key: int, item: Any) -> None:
-        if item.nbytes <= self.room:
-            self.room -= item.nbytes
-            self.items[key] = item
+    def offer(self, key: int, item: Memorable) -> None:
+        if self.room > 0:
+            self.items[key] = item = item.remade(Matrix.packed) if self.packed else item
+            # A slice of the data costs nothing, but a row of a matrix that was made for this block does.
+            rows = len(item.block.frame)
+            arrays = [each for each in (*item.arrays(), *item.block.arrays()) if isinstance(each, np.ndarray)]
+            owners = (each if each.base is None else each.base for each in arrays)
+            made = {id(each): each for each in owners if isinstance(each, np.ndarray) and each.shape[-1:] <= (rows,)}
+            self.room -= sum(each.nbytes for each in made.values())
+
+    def recall(self, key: int) -> Memorable | None:
+        item = self.items.get(key)
+        return item.remade(Matrix.unpacked) if item and self.packed else item
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +130,12 @@ class Sample(Generic[Item]):
         return replace(self, plan=replace(self.plan, numbers=numbers), memory=None)
 
     def remembering(self) -> "Sample[Item]":
-        """Keep items between passes, in less room than one copy of the columns. Items must have `nbytes`."""
-        copy = 8 * self.pieces.count * len(self.roles)
-        return replace(self, memory=Memory(max(0.9 * copy - 20 * BLOCK_NUMBERS, 10 * BLOCK_NUMBERS)))
+        """Keep items, which must be `Memorable`, between passes, in less room than one copy of the columns."""
+        if self.portion is None:
+            return self
+        room = max(0.9 * 8 * self.pieces.count * len(self.roles) - 20 * BLOCK_NUMBERS, 12 * BLOCK_NUMBERS)
+        numbers = self.portion.count // self.plan.selection.stride * self.plan.numbers
+        return replace(self, memory=Memory(room, packed=numbers > 3 * BLOCK_NUMBERS))
 
     def pilot(self, parameters: int) -> "Sample[Item]":
         """A small part of the rows that says roughly what all would. With few rows, it is all of them."""
@@ -124,8 +145,10 @@ class Sample(Generic[Item]):
         if every < 4:
             return self
         if portion is not None:
-            at = (np.arange(0, count - PILOT_RUN, PILOT_RUN * every)[:, None] + np.arange(PILOT_RUN)).ravel()
-            portion = portion.only(rows_of(at, stride))
+            if every not in portion.pilots:
+                at = (np.arange(0, count - PILOT_RUN, PILOT_RUN * every)[:, None] + np.arange(PILOT_RUN)).ravel()
+                portion.pilots[every] = portion.only(rows_of(at, stride))
+            portion = portion.pilots[every]
         return replace(self, portion=portion, memory=None, whole=self, every=every)
 
     def thinned(self, most: int) -> "Sample[Item]":
@@ -135,7 +158,7 @@ class Sample(Generic[Item]):
             return replace(self, whole=self, every=max(self.pieces.count, 1))
         if portion.count // stride > most:
             portion = portion.only(rows_of(np.arange(most) * (portion.count // stride) // most, stride))
-        return replace(self, portion=portion, memory=None)
+        return replace(self, portion=portion, memory=None, whole=self)
 
     def sum(self, function: Callable[[Item], Any]) -> Any:
         """The sum of a function of each item, or None if there are no rows."""

@@ -1,7 +1,7 @@
 """Which rows of a piece of data are used, and with what weight."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,9 @@ class Block:
         weight, frequency = (None if each is None else each[at] for each in (self.weight, self.frequency))
         return Block(self.frame.take(rows_of(at, self.stride)), weight, frequency, self.stride)
 
+    def arrays(self) -> list[Array | None]:
+        return [self.weight, self.frequency, *map(case_codes, self.frame.columns.values())]
+
     def total(self, values: Array) -> float:
         """The weighted sum."""
         return float(values.sum() if self.weight is None else np.dot(values, self.weight))
@@ -82,13 +85,15 @@ class Portion:
     frame: Frame
     kept: Array | None
     losses: Losses
+    pilots: dict[int, "Portion"] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
         return len(self.frame if self.kept is None else self.kept)
 
     def only(self, rows: Array) -> "Portion":
-        return Portion(self.frame, rows if self.kept is None else self.kept[rows], self.losses)
+        """A copy of a few of the rows."""
+        return Portion(self.frame.take(rows if self.kept is None else self.kept[rows]), None, self.losses)
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,22 @@ def correlation(matrix: Array) -> tuple[Array, Array]:
 def inverse(matrix: Array) -> Array | None:
     """The inverse of a positive definite matrix, or None if it is not one."""
     try:
-        np.linalg.cholesky(matrix)
-        scaled, scale = correlation(matrix)
-        return np.linalg.inv(scaled) * scale * scale[:, None]
+        root = _triangular_inverse(np.linalg.cholesky(matrix).T)
     except np.linalg.LinAlgError:
         return None
+    return root @ root.T
+
+
+def _triangular_inverse(upper: Array) -> Array:
+    """By halves, which turns most of the work into matrix products. SciPy's routine would cost its import."""
+    half = len(upper) // 2
+    if half < 24:
+        return np.linalg.inv(upper)
+    out = np.zeros_like(upper)
+    first = out[:half, :half] = _triangular_inverse(upper[:half, :half])
+    second = out[half:, half:] = _triangular_inverse(upper[half:, half:])
+    out[:half, half:] = -(first @ upper[:half, half:]) @ second
+    return out
 
 
 def absolute_inverse(matrix: Array) -> Array:

@@ -1,5 +1,6 @@
 """Work estimands out over the rows, or at chosen values, and lay the results out as columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -228,7 +229,7 @@ def tabulate(
 
 
 def problem_column(results: Results) -> list[str | None]:
-    unknown = np.isnan(results.value).reshape(len(results.value), -1)
+    unknown = np.isnan(results.value).reshape(len(results.value), math.prod(results.value.shape[1:]))
     return [
         results.problems.get(e, "it is undefined") if each else None
         for e, row in enumerate(unknown.tolist())

@@ -89,7 +89,7 @@ def predict(
     level: float,
     output: Any,
     reading: Mapping[str, Any],
-) -> Table | None:
+) -> Table:
     import polars as pl
 
     target, source = Target.of(fit, on), source_of(fit, data, reading)
@@ -106,16 +106,29 @@ def predict(
         frames = (_frame(fit, target, batch, wide, covariance is not None) for batch in batches)
     if kept:
         frames = _with_kept(frames, source.originals(kept))
-    if output is not None:
-        # A test that a prediction is zero has no use in a file of scores.
-        write_frames((frame.drop("statistic", "p_value", strict=False) for frame in frames), output)
-        return None
     notes = [*sample.pieces.notes] if data is not None else []
+    if output is not None:
+        return _written(frames, output, notes)
     if fit.family.kind == "binary" and target.on == "probability":
         notes.append(f"{fit.family.outcomes[1]} is predicted where the probability is above {cutoff:g}.")
     notes += [FIXED_EFFECTS_NOTE] if interval and fit.layout.absorbed else []
     title = f"Predicted {describe(fit, on)}".replace("Predicted expected", "Expected")
     return Table(pl.concat(frames, rechunk=False), title, notes, level=level)
+
+
+def _written(frames: Iterable["pl.DataFrame"], output: Any, notes: list[str]) -> Table:
+    rows = problems = 0
+
+    def counted() -> Iterator["pl.DataFrame"]:
+        nonlocal rows, problems
+        for frame in frames:
+            rows, problems = rows + len(frame), problems + frame["problem"].count()
+            yield frame.drop("statistic", "p_value", strict=False)  # a file of scores has no use for a test against 0
+
+    write_frames(counted(), output)
+    if problems:
+        notes = [*notes, f"{problems:,} of {rows:,} rows could not be scored: see the column 'problem'."]
+    return Table({"rows": [rows], "problems": [problems]}, "Predictions written", notes)
 
 
 def every_row(fit: Fit, layout: Layout, source: Source) -> Sample[Block]:

@@ -72,6 +72,7 @@ def _figures(fit: Fit) -> dict[str, Any]:
 
 def _null(problem: Problem) -> tuple[float, int]:
     """The log-likelihood with constants alone, and the number of parameters that it takes."""
+    problem = problem.with_family(problem.family.null())
     layout, family, request = problem.layout, problem.family, problem.request
     constants = [
         design.coding.spans_constant and not implies_constant(request, d) for d, design in enumerate(layout.designs)
