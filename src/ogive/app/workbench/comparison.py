@@ -79,5 +79,5 @@ def compare(page: Page) -> None:
 def _fitting(study: Study, recipe: Recipe) -> str:
     if recipe == study.recipe:
         return "m"
-    options = "".join(f", {name}={value!r}" for name, value in recipe.options.items())
+    options = "".join(f", {name}={value!r}" for name, value in (recipe.options | study.reading).items())
     return f"og.{recipe.model}({recipe.formula!r}, {study.dataset.code}{options})"

@@ -47,10 +47,9 @@ class Origin:
 
 @dataclass(eq=False)
 class Dataset:
-    """Open data, with a profile of each column. `reading` holds the options with which it was read."""
+    """Open data, with a profile of each column."""
 
     origin: Origin
-    reading: dict[str, Any]
     source: Source
     columns: dict[str, Profile]
     first_rows: dict[str, list[Any]]
@@ -61,21 +60,18 @@ class Dataset:
     @classmethod
     def open(cls, origin: Origin, reading: dict[str, Any]) -> "Dataset":
         source, notes = open_data(origin.data(), **reading), list[str]()
+        source.origin = None if origin.example else origin.name
         columns = profile_columns(source, source.names, notes)
         try:
             first = next(source.originals(source.names))
         except OgiveError:  # some column holds lists or the like
             first = next(source.originals([name for name, column in columns.items() if not column.problem]))
-        return cls(origin, reading, source, columns, first.head(PREVIEW_ROWS).to_dict(as_series=False), notes)
+        return cls(origin, source, columns, first.head(PREVIEW_ROWS).to_dict(as_series=False), notes)
 
     @property
     def code(self) -> str:
         """The Python that stands for this data."""
-        name = repr(self.origin.name)
-        if self.origin.example:
-            return f"og.example({name})"
-        options = "".join(f", {option}={value!r}" for option, value in self.reading.items())
-        return f"og.read({name}{options})" if options else name
+        return f"og.example({self.origin.name!r})" if self.origin.example else repr(self.origin.name)
 
     @property
     def rows(self) -> int:

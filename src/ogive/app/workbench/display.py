@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from ogive.app.workbench.suggestion import model_name
+from ogive.app.workbench.wording import reworded
 from ogive.columns import label_of
 from ogive.tables import Table, numbers
 
@@ -21,7 +22,7 @@ def table_html(table: Table) -> Markup:
 
 
 def first_rows(table: Table, count: int) -> Table:
-    return Table(table.to_polars().head(count), percent=table.percent)
+    return Table(table.to_polars().head(count).drop("statistic", "p_value", strict=False), level=0.95)
 
 
 def problems(table: Table) -> list[tuple[str, int]]:
@@ -29,11 +30,6 @@ def problems(table: Table) -> list[tuple[str, int]]:
     frame = table.to_polars()
     troubled = frame.filter(frame["problem"].is_not_null()).unique("row")
     return troubled["problem"].value_counts(sort=True).head(5).rows()
-
-
-def amount(table: Table, value: float | None) -> str:
-    """A prediction as its table would print it."""
-    return (numbers.per_cent if "estimate" in table.percent else numbers.number)(value, DIGITS)
 
 
 def chart_json(chart: "Chart") -> str:
@@ -51,9 +47,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "table_html": table_html,
     "first_rows": first_rows,
     "problems": problems,
-    "amount": amount,
     "chart_json": chart_json,
     "cell": cell,
+    "reworded": reworded,
     "model_name": model_name,
     "json": json.dumps,
     "whole": lambda value: f"{value:,.0f}",

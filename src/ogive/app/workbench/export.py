@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from ogive.app.workbench.page import Page
@@ -33,17 +34,11 @@ def take_away(page: Page, seen: list[Page]) -> None:
 
 
 def script(study: Study, seen: list[Page]) -> str:
-    lines = {}
-    for page in seen:
-        for control, call in page.calls.items():
-            if control.kind not in ("table", "scored"):
-                continue
-            try:
-                study.result(call)
-            except OgiveError:
-                continue  # its tab says why
-            scored = control.kind == "scored"
-            lines[f"{call}.save('scored.csv')" if scored else f"print({call})"] = None
+    lines = []
+    for line, call in (each for page in seen for each in page.script.items()):
+        with suppress(OgiveError):  # its tab says why it has no result
+            study.result(call)
+            lines.append(line)
     return "\n".join([study.model.code(data=study.dataset.code).rstrip(), *lines, ""])
 
 

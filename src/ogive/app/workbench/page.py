@@ -45,6 +45,7 @@ class Page(Form):
         self.study, self.tab = study, tab
         self.calls: dict[Control, Call] = {}
         self.downloads: dict[str, Download] = {}
+        self.script: dict[str, Call] = {}  # lines of Python, each with the call that must work for it to run
 
     def heading(self, title: str, hint: str = "") -> None:
         self.add("heading", f"heading:{title}", title, hint=hint)
@@ -55,8 +56,9 @@ class Page(Form):
         self.calls[control] = call
         return control
 
-    def table(self, name: str, call: Call) -> None:
-        self._offer(self.show("table", name, call), _TABLE_FORMATS, partial(self.save, call))
+    def table(self, name: str, call: Call, kind: str = "table", label: str = "", **attributes: object) -> None:
+        self.script[f"print({call})"] = call
+        self._offer(self.show(kind, name, call, label, **attributes), _TABLE_FORMATS, partial(self.save, call))
 
     def chart(self, kind: str, *arguments: Any, **options: Any) -> None:
         """Show a chart, if that kind has a meaning for the model."""

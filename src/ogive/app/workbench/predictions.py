@@ -1,7 +1,7 @@
 """The tabs that put a fitted model to work: on one case, at a cutoff, and on another file."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ogive.app.workbench.calls import Call, Named
 from ogive.app.workbench.controls import as_number
@@ -10,8 +10,13 @@ from ogive.app.workbench.page import Page
 from ogive.app.workbench.results import ask_quantity, numeric_variables
 from ogive.app.workbench.store import upload_limit
 from ogive.app.workbench.study import ask_reading
+from ogive.app.workbench.wording import LABELS
+from ogive.columns import label_of
 from ogive.errors import OgiveError
-from ogive.formula import parse_expression
+from ogive.formula import parse_expression, parse_formula
+
+if TYPE_CHECKING:
+    from ogive.model import Model
 
 
 def what_if(page: Page) -> None:
@@ -20,17 +25,24 @@ def what_if(page: Page) -> None:
         _market_scenario(page)
         return
     page.heading("What if?", "Describe a case. It starts as a typical one.")
-    offset = form.options.get("offset")
-    extra = [*filter(None, [form.options.get("exposure")]), *(parse_expression(offset).variables if offset else ())]
     with page.group("fields", "case-fields"):
-        case = {name: _ask_value(page, name) for name in dict.fromkeys([*model.variables, *extra])}
+        case = {name: _ask_value(page, name) for name in dict.fromkeys([*model.variables, *_other_inputs(model)])}
         on = ask_quantity(page)
     if not case or None in case.values():
         page.add("note", "incomplete", "Give every predictor a value." if case else "Tick some predictors first.")
         return
-    call = Call("predict", case, on=on)
-    page.show("answer", "answer", call, model.describe(on or None))
-    page.table("what-if", call)
+    probability = (on or model.quantities[0]) == "probability"
+    page.table("what-if", Call("predict", case, on=on), "answer", model.describe(on or None), probability=probability)
+
+
+def _other_inputs(model: "Model") -> list[str]:
+    """The columns that a prediction needs although they have no effect of their own."""
+    options = model.options
+    parts = parse_formula(model.formula).parts[1:] if model.name == "lpm" else ()
+    factors = [factor for part in parts for term in part.terms for factor in term]
+    factors += [parse_expression(options["offset"])] if "offset" in options else []
+    exposure = [options["exposure"]] if "exposure" in options else []
+    return [*exposure, *(name for factor in factors for name in factor.variables)]
 
 
 def _ask_value(page: Page, name: str) -> Any:
@@ -41,6 +53,10 @@ def _ask_value(page: Page, name: str) -> Any:
             key, name, list(variable.levels), max(zip(variable.shares, variable.levels, strict=True))[1]
         )
         return level if column.text else as_number(level)
+    if not variable and page.study.model.name == "lpm":  # a fixed effect
+        first = label_of(page.study.result(Call("head", 1))[name][0])
+        level = page.select(key, name, list(column.counts), first) if column.counts else page.text(key, name, first)
+        return (level or first) if column.text else as_number(level or first)
     seen = variable or column
     if variable and variable.kind == "binary":
         return int(page.select(key, name, ["0", "1"], str(round(seen.mean))))
@@ -58,7 +74,7 @@ def _market_scenario(page: Page) -> None:
     with page.group("fields", "scenario-fields"):
         alternative = page.select("alternative", "Change this alternative", list(model.outcomes), blank="All of them")
         remove = page.select("remove", "Take away", list(model.outcomes), blank="None")
-    with page.group("fields", "change", "Size of the change", hint="Type a step, such as 5 or +10%."):
+    with page.group("fields", "change", LABELS["change"], hint="Type a step, such as 5 or +10%."):
         steps = {name: page.text(f"change:scenario:{name}", name, "No change") for name in numeric_variables(model)}
     change = {name: as_number(step) or step for name, step in steps.items() if step}
     if change or remove:
@@ -115,13 +131,14 @@ def score(page: Page) -> None:
     with page.group("details", "score-columns", "Columns to keep beside the predictions") as group:
         keep = page.checks("keep", "Keep", list(dataset.columns), list(dataset.columns))
         group.value = "all" if len(keep) == len(dataset.columns) else ", ".join(keep)
-    data = Named(dataset.source, dataset.code)
-    at = chosen_cutoff(page)
-    call = Call("predict", data, keep=keep, cutoff=at)
-    hint = (
-        "" if study.model.kind != "binary" else f"The predicted class uses a cutoff of {0.5 if at is None else at:.3g}."
-    )
-    page.download("scored", "The scored file", ("xlsx", "csv", "parquet"), partial(page.save, call), hint)
-    page.show("scored", "scored", call, first=PREVIEW_ROWS)
-    if study.form.outcome in dataset.columns and dataset.columns[study.form.outcome].present:
-        page.table("held-out", Call("evaluate", data, cutoff=at))
+    data, at = Named(dataset.source, dataset.code), chosen_cutoff(page)
+    wide = (study.model.kind in ("multinomial", "ordered", "choice") and "case" not in study.recipe.options) or None
+    predict = partial(Call, "predict", data, keep=keep, cutoff=at, wide=wide, **reading)
+    hint = f"The predicted class uses a cutoff of {0.5 if at is None else at:.3g}." if study.model.event else ""
+    formats = ("xlsx", "csv", "parquet")
+    page.download("scored", "The scored file", formats, lambda path: predict(output=path).run(study.model), hint)
+    page.show("scored", "scored", predict(), first=PREVIEW_ROWS)
+    page.script[str(predict(output="scored.csv"))] = predict()
+    outcome = dataset.columns.get(study.form.outcome)
+    if outcome and outcome.present:
+        page.table("held-out", Call("evaluate", data, cutoff=at, **reading))

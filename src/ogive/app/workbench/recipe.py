@@ -8,10 +8,11 @@ from ogive.app.workbench.dataset import Dataset
 from ogive.app.workbench.profiles import Profile
 from ogive.app.workbench.suggestion import MODEL_LABELS, Suggestion, model_name, scale_order, suggest
 from ogive.app.workbench.terms import as_ticks, ask_filter, ask_interactions, ask_predictors
+from ogive.app.workbench.wording import LABELS
 from ogive.errors import OgiveError
 from ogive.examples import Example
 from ogive.formula import parse_formula
-from ogive.formula.tokens import quote_name
+from ogive.formula.tokens import quote_name, quote_text
 
 BINARY = ("logit", "probit", "cloglog")
 CHOICE = ("clogit", "nested_logit", "mprobit")
@@ -68,6 +69,7 @@ class ModelForm(Form):
         self.recipe: Recipe | None = None
         with self.group("section", "about-outcome"):
             self.outcome = self._ask_outcome()
+            self.left_side = quote_name(self.outcome)
             if self.outcome or self.typed:
                 self.model = self._ask_model()
         if not (self.outcome or self.typed):
@@ -106,11 +108,13 @@ class ModelForm(Form):
         levels = list(outcome.counts)
         if model in CHOICE:
             levels = self._ask_cases(suggested) or levels
-        if model in BINARY or (len(outcome.counts) == 2 and (model == "lpm" or "case" in self.options)):
+        if model in (*BINARY, "lpm") and outcome.distinct not in (1, 2) and outcome.present and not self.typed:
+            self._ask_split(outcome)
+        elif model in (*BINARY, "lpm"):
             shares = {level: f"{level} ({rows / outcome.present:.1%})" for level, rows in outcome.counts.items()}
-            self._set("event", self.select(f"event:{name}", "Event", shares, blank="Automatic: 1, yes or true"))
+            self._set("event", self.select(f"event:{name}", LABELS["event"], shares, blank="Automatic: 1, yes or true"))
         if model == "mlogit" or model in CHOICE:
-            self._set("base", self.select(f"base:{name}", "Base outcome", levels, blank="The most common"))
+            self._set("base", self.select(f"base:{name}", LABELS["base"], levels, blank="The most common"))
         if model == "nested_logit":
             self._ask_nests(levels)
         if model in ("ologit", "oprobit") and outcome.text and levels:
@@ -119,27 +123,46 @@ class ModelForm(Form):
             hint = "The time or size over which each count arose."
             self._set("exposure", self.select("exposure", "Exposure", self._others(True), blank="None", hint=hint))
             self._set("offset", self.text("offset", "Offset", "None", "A term whose coefficient is fixed at 1."))
+        if model == "mprobit":
+            tastes = {"free": "Correlated freely", "independent": "Independent"}
+            self._set("errors", self.select("errors", LABELS["errors"], tastes, blank="Automatic"))
+        if model in ("tobit", "heckman") and outcome.low > 0 and not self.typed:
+            self.left_side = (
+                f"log({self.left_side})" if self.flag(f"log:{name}", "Take its logarithm") else self.left_side
+            )
         if model == "tobit":
-            self.options["left"] = self.number(f"left:{name}", "Lower limit", suggested.left, placeholder="None")
-            if (right := self.number(f"right:{name}", "Upper limit", suggested.right, placeholder="None")) is not None:
+            self.options["left"] = self.number(f"left:{name}", LABELS["left"], suggested.left, placeholder="None")
+            if (
+                right := self.number(f"right:{name}", LABELS["right"], suggested.right, placeholder="None")
+            ) is not None:
                 self.options["right"] = right
         return model
+
+    def _ask_split(self, outcome: Profile) -> None:
+        """Make a yes or no out of an outcome with more than two values."""
+        if not outcome.text:
+            if (limit := self.number(f"above:{outcome.name}", "Count it as a yes when it is above")) is not None:
+                self.left_side = f"I({self.left_side} > {limit!r})"
+        elif levels := self.checks(f"yes:{outcome.name}", "Count these as a yes", list(outcome.counts)):
+            self.left_side = f"I({self.left_side} in [{', '.join(map(quote_text, levels))}])"
 
     def _ask_cases(self, suggested: Suggestion) -> list[str]:
         """Ask how long choice data is laid out, and give its alternatives."""
         key, others = self.outcome, self._others()
-        case = self.select(f"case:{key}", "Chooser", others, suggested.case, blank="Each row is one chooser")
+        case = self.select(f"case:{key}", LABELS["case"], others, suggested.case, blank="Each row is one chooser")
         if not case:
             return []
         groupings = [name for name in others if name != case and self.columns[name].counts]
-        alternative = self.select(f"alternative:{key}", "Alternative", groupings, suggested.alternative, blank="—")
+        alternative = self.select(
+            f"alternative:{key}", LABELS["alternative"], groupings, suggested.alternative, blank="—"
+        )
         self._set("case", case)
         self._set("alternative", alternative)
         return list(self.columns[alternative].counts) if alternative else []
 
     def _ask_nests(self, alternatives: list[str]) -> None:
         nests: dict[str, list[str]] = {}
-        with self.group("fields", "nests", "Nests", hint="Give similar alternatives the same nest name."):
+        with self.group("fields", "nests", LABELS["nests"], hint="Give similar alternatives the same nest name."):
             for level in alternatives:
                 nests.setdefault(self.text(f"nests:{level}", level, "On its own") or level, []).append(level)
         if len(nests) < len(alternatives):
@@ -183,7 +206,7 @@ class ModelForm(Form):
             right = self._ask_linear(written)
         else:
             right = " + ".join(term for _, term in written) or "1"
-        return f"{quote_name(self.outcome)} ~ {right}"
+        return f"{self.left_side} ~ {right}"
 
     def _ask_linear(self, written: list[tuple[set[str], str]]) -> str:
         """The right-hand side of a linear model, which may have fixed effects and instruments."""
@@ -204,7 +227,8 @@ class ModelForm(Form):
     def _ask_selection(self) -> None:
         with self.group("section", "about-selection"):
             flags = [name for name in self._others() if self.columns[name].distinct == 2]
-            selected = self.select("selection", "The outcome is seen where this is 1 or yes", flags, blank="—")
+            hint = "The column that is 1 or yes where the outcome is seen."
+            selected = self.select("selection", LABELS["selection"], flags, blank="—", hint=hint)
             terms = self.chosen("selection:typed").strip()
             if not terms:
                 hint = "Include one that does not affect the outcome itself."
@@ -214,7 +238,9 @@ class ModelForm(Form):
             self.text("selection:typed", "Or type those terms")
             if selected and terms:
                 self.options["selection"] = f"{quote_name(selected)} ~ {terms}"
-            self._set("method", self.select("method", "Method", {"twostep": "Two steps"}, blank="Maximum likelihood"))
+            self._set(
+                "method", self.select("method", LABELS["method"], {"twostep": "Two steps"}, blank="Maximum likelihood")
+            )
 
     def _ask_formula(self, formula: str) -> None:
         with self.group("section", "about-formula"):
@@ -224,22 +250,22 @@ class ModelForm(Form):
                 self.button("untype", "Back to ticking", {"formula": None})
 
     def _ask_rows(self) -> None:
-        with self.group("details", "rows", "Rows to use") as group:
+        with self.group("details", "rows", LABELS["where"]) as group:
             group.value = ask_filter(self, self.columns)
         self._set("where", group.value)
 
     def _ask_errors(self) -> None:
         numbers, before = self._others(numeric=True), set(self.options)
         with self.group("details", "errors", "Weights and standard errors") as group:
-            self._set("weights", self.select("weights", "Sampling weights", numbers, blank="None"))
+            self._set("weights", self.select("weights", LABELS["weights"], numbers, blank="None"))
             hint = "Where each row stands for several identical ones."
-            self._set("frequency", self.select("frequency", "Frequencies", numbers, blank="None", hint=hint))
+            self._set("frequency", self.select("frequency", LABELS["frequency"], numbers, blank="None", hint=hint))
             hint = "Where rows come in groups, such as branches or households."
-            if first := self.select("cluster", "Clusters", self._others(), blank="None", hint=hint):
+            if first := self.select("cluster", LABELS["cluster"], self._others(), blank="None", hint=hint):
                 others = [name for name in self._others() if name != first]
                 second = self.select("cluster:second", "Second clusters", others, blank="None")
                 self.options["cluster"] = [first, second] if second else first
-            self._set("vcov", self.select("vcov", "Standard errors", ERRORS, blank="Automatic"))
+            self._set("vcov", self.select("vcov", LABELS["vcov"], ERRORS, blank="Automatic"))
             hint = "For rare events, small samples and perfect prediction."
             if self.model in BINARY and self.flag("penalty", "Firth's penalty", "firth", hint):
                 self.options["penalty"] = "firth"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from ogive.app.workbench.calls import Call
 from ogive.app.workbench.controls import as_number
 from ogive.app.workbench.page import Page
+from ogive.app.workbench.wording import LABELS
 
 if TYPE_CHECKING:
     from ogive.model import Model
@@ -15,7 +16,7 @@ _METHODS = {"lr": "Likelihood ratio", "wald": "Wald", "score": "Score"}
 _CHECKS = {
     "test_link": ("Link test", ("binary",)),
     "test_calibration": ("Hosmer-Lemeshow test of calibration", ("binary",)),
-    "test_iia": ("Independence of irrelevant alternatives", ("mlogit", "clogit")),
+    "test_iia": ("Independence of irrelevant alternatives", ("mlogit", "clogit", "nested_logit")),
     "test_parallel": ("Brant's test of parallel lines", ("ordered",)),
     "test_dispersion": ("Overdispersion", ("count",)),
 }
@@ -59,7 +60,7 @@ def effects(page: Page) -> None:
                 "on": ask_quantity(page),
             }
         hint = "Type a step, such as 50, +10% or sd, in place of the slope."
-        with page.group("fields", "change", "Size of the change", hint=hint):
+        with page.group("fields", "change", LABELS["change"], hint=hint):
             steps = {name: page.text(f"change:{name}", name, "Slope") for name in numeric_variables(model)}
         options["change"] = {name: as_number(step) or step for name, step in steps.items() if step}
         group.value = ", ".join(name for name, value in options.items() if value)
@@ -114,7 +115,7 @@ def curves(page: Page) -> None:
 def tests(page: Page) -> None:
     model = page.study.model
     page.heading("Do these predictors matter, taken together?", "The test covers every term that they appear in.")
-    names = page.checks("what", "Predictors to test", list(model.variables))
+    names = page.checks("tested", "Predictors to test", list(model.variables))
     with page.group("fields", "test-fields"):
         method = page.select("method", "Method", _METHODS, blank="Automatic")
     if names:

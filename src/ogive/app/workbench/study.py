@@ -1,6 +1,5 @@
 """One request's view of an analysis: its data and its model under the choices that came with the request."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -12,8 +11,7 @@ from ogive.app.workbench.dataset import Dataset, Origin
 from ogive.app.workbench.memo import Watcher
 from ogive.app.workbench.recipe import ModelForm, Recipe, patch_for
 from ogive.app.workbench.store import Analysis
-from ogive.app.workbench.suggestion import model_name
-from ogive.columns import label_of
+from ogive.app.workbench.wording import LABELS, remedy_in_words, reworded
 from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
@@ -23,22 +21,6 @@ VIEW = "view."
 """The start of the name of each choice that changes what is shown and not what is fitted."""
 
 READING = ("sheet", "decimal", "na", "labels")
-
-_REMEDIES = {
-    "event": "Make {} the event",
-    "base": "Use {} as the base",
-    "order": "Use the order {}",
-    "model": "Use {}",
-    "formula": "Use {}",
-    "sheet": "Read the sheet {}",
-    "penalty=firth": "Use Firth's penalty",
-    "labels=merge": "Merge the labels",
-    "labels=keep": "Keep the labels apart",
-    "decimal=,": "Read 1,5 as one and a half",
-    "decimal=.": "Read 1.5 as one and a half",
-    "left=None": "No lower limit",
-    "na": "Treat {} as missing",
-}
 
 
 class Study:
@@ -90,37 +72,25 @@ class Study:
 
     def problem(self, error: OgiveError, patch: Callable[[dict[str, Any]], Patch | None]) -> Problem:
         """The error with a button for each remedy that `patch` can turn into choices."""
-        message = str(error)
         patches = [(remedy, patch(remedy)) for remedy in error.remedies]
-        return Problem(message, [(_in_words(remedy), change) for remedy, change in patches if change])
+        return Problem(
+            reworded(str(error)), [(remedy_in_words(remedy), change) for remedy, change in patches if change]
+        )
 
 
 def ask_reading(form: Form, origin: Origin) -> dict[str, Any]:
     """The options with which to read a file."""
     if origin.example:
         return {}
-    hint = "Separate several with semicolons."
+    marks, labels = {".": "Point: 1.5", ",": "Comma: 1,5"}, {"merge": "Merge", "keep": "Keep apart"}
     with form.group("fields", "reading"):
-        options = {
-            "sheet": origin.sheets and form.select("sheet", "Sheet", origin.sheets, blank="Automatic"),
-            "decimal": form.select(
-                "decimal", "Decimal mark", {".": "Point: 1.5", ",": "Comma: 1,5"}, blank="Automatic"
-            ),
-            "na": [each for each in re.split(r"\s*;\s*", form.text("na", "Missing values", "NA", hint)) if each],
-            "labels": form.select(
-                "labels", "Labels that differ in case", {"merge": "Merge", "keep": "Keep apart"}, blank="Automatic"
-            ),
+        options: dict[str, Any] = {
+            "sheet": origin.sheets[1:] and form.select("sheet", LABELS["sheet"], origin.sheets, blank="Automatic"),
+            "decimal": form.select("decimal", LABELS["decimal"], marks, blank="Automatic"),
+            "labels": form.select("labels", LABELS["labels"], labels, blank="Automatic"),
         }
+        missing = form.text("na", LABELS["na"], "NA", "Separate several with semicolons.").split(";")
+        options["na"] = [value.strip() for value in missing if value.strip()]
+        if not options["na"] and form.flag("na:none", "Nothing is missing but empty cells"):
+            options["na"] = [""]
     return {name: value for name, value in options.items() if value}
-
-
-def _in_words(remedy: dict[str, Any]) -> str:
-    phrases = []
-    for name, value in remedy.items():
-        text = ", ".join(map(label_of, value)) if isinstance(value, list | tuple) else label_of(value)
-        pattern = _REMEDIES.get(f"{name}={text}") or _REMEDIES.get(name)
-        shown = model_name(text) if name == "model" else f"“{text}”"
-        phrases.append(
-            pattern.format(shown) if pattern else f"Drop {name}" if value is None else f"Set {name} to {shown}"
-        )
-    return "; ".join(phrases)

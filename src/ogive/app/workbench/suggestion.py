@@ -12,7 +12,7 @@ MODEL_LABELS = {
     "logit": "Logit (yes or no)",
     "probit": "Probit (yes or no)",
     "cloglog": "Complementary log-log (yes or no)",
-    "lpm": "Linear (least squares)",
+    "lpm": "Linear probability (yes or no)",
     "mlogit": "Multinomial logit (categories)",
     "ologit": "Ordered logit (rating)",
     "oprobit": "Ordered probit (rating)",
@@ -21,7 +21,7 @@ MODEL_LABELS = {
     "mprobit": "Multinomial probit (choice)",
     "poisson": "Poisson (count)",
     "negbin": "Negative binomial (count)",
-    "tobit": "Tobit (censored)",
+    "tobit": "Tobit (amount)",
     "heckman": "Heckman (seen for some rows only)",
 }
 
@@ -72,7 +72,7 @@ def suggest(outcome: Profile, dataset: Dataset) -> Suggestion:
     left = outcome.low if outcome.at_low >= pile else None
     right = outcome.high if outcome.at_high >= pile else None
     if left is None and right is None:
-        return Suggestion("lpm", "it is a number with no sign of a limit")
+        return Suggestion("tobit", "it is an amount. With no limits, this is ordinary linear regression", left=None)
     limits = " and ".join(label_of(limit) for limit in (left, right) if limit is not None)
     return Suggestion("tobit", f"its values pile up at {limits}", left=left, right=right)
 

@@ -12,7 +12,7 @@ SHAPES = {
     "": ("As it is", ["{}"]),
     "log": ("Logarithm", ["log({})"]),
     "square": ("With its square", ["{}", "I({} ** 2)"]),
-    "spline": ("Smooth curve", ["cr({}, df=4)"]),
+    "spline": ("Smooth curve", ["cr({}, df=3, constraints='center')"]),
     "category": ("As categories", ["C({})"]),
 }
 _COMPARISONS = {"==": "is", "!=": "is not", ">": ">", ">=": "≥", "<": "<", "<=": "≤"}

@@ -1,0 +1,77 @@
+"""The library's messages and remedies, in terms of the page's controls and not of Python's arguments."""
+
+import re
+from typing import Any
+
+from ogive.app.workbench.suggestion import model_name
+from ogive.columns import label_of
+
+LABELS = {
+    "alternative": "Alternative",
+    "base": "Base outcome",
+    "case": "Chooser",
+    "change": "Size of the change",
+    "cluster": "Clusters",
+    "decimal": "Decimal mark",
+    "errors": "Unobserved tastes",
+    "event": "Event",
+    "frequency": "Frequencies",
+    "labels": "Labels that differ in case",
+    "left": "Lower limit",
+    "method": "Method",
+    "na": "Missing values",
+    "nests": "Nests",
+    "order": "Order",
+    "right": "Upper limit",
+    "selection": "Seen or not",
+    "sheet": "Sheet",
+    "vcov": "Standard errors",
+    "weights": "Sampling weights",
+    "where": "Rows to use",
+}
+"""The label of the control for each argument that a message may name."""
+
+_PHRASES = {
+    'penalty="firth"': "Firth's penalty",
+    "left=None": "empty it",
+    'Pass na=""': "Use “Nothing is missing but empty cells”",
+}
+_ARGUMENT = re.compile(rf"(?<![\w'\"=`])([Pp]ass )?({'|'.join(LABELS)})=(?!=)(?:\{{.*?\}})?(?=(['\"]?))")
+
+_REMEDIES = {
+    "event": "Make {} the event",
+    "model": "Use {}",
+    "sheet": "Read the sheet {}",
+    "na": "Treat {} as missing",
+    "penalty=firth": "Use Firth's penalty",
+    "labels=merge": "Merge the labels",
+    "labels=keep": "Keep the labels apart",
+    "decimal=,": "The decimal mark is a comma",
+    "decimal=.": "The decimal mark is a point",
+    "method=wald": "Use the Wald test",
+    "errors=independent": "Take tastes as independent",
+    "vcov=None": "Use automatic standard errors",
+}
+
+
+def reworded(message: str) -> str:
+    def label(found: re.Match[str]) -> str:
+        verb = {"Pass ": "Use ", "pass ": "use "}.get(found[1], "")
+        return f"{verb}“{LABELS[found[2]]}”{': ' if found[3] else ''}"
+
+    for phrase, words in _PHRASES.items():
+        message = message.replace(phrase, words)
+    return _ARGUMENT.sub(label, message)
+
+
+def remedy_in_words(remedy: dict[str, Any]) -> str:
+    return "; ".join(_setting_in_words(name, value) for name, value in remedy.items())
+
+
+def _setting_in_words(name: str, value: object) -> str:
+    texts = [label_of(each) for each in (value if isinstance(value, list | tuple) else [value])]
+    shown = model_name(texts[0]) if name == "model" else ", ".join(f"“{text}”" for text in texts)
+    if pattern := _REMEDIES.get(f"{name}={value}") or _REMEDIES.get(name):
+        return pattern.format(shown)
+    label = LABELS.get(name, name).lower()
+    return f"No {label}" if value is None else f"Set the {label} to {shown}"
