@@ -180,4 +180,6 @@ def _strips(factors: Factors, plans: list[StripPlan], values: Sequence[Array | N
         levels = tuple(factors[i] for i in plan.categories)
         return plan.codes.take(levels[0]) if len(levels) == 1 else plan.codes[levels]
 
-    return tuple(Strip(plan.start, len(plan.columns), codes(plan), each) for plan, each in zip(plans, values, strict=True))
+    return tuple(
+        Strip(plan.start, len(plan.columns), codes(plan), each) for plan, each in zip(plans, values, strict=True)
+    )

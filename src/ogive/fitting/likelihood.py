@@ -7,7 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ogive.columns import Array
-from ogive.engine.newton import NO_MAXIMUM, TOLERANCE, UNWATCHED, Function, Guide, Maximum, Point, Visit, Watcher, maximise, restricted
+from ogive.engine.newton import (
+    NO_MAXIMUM,
+    TOLERANCE,
+    UNWATCHED,
+    Function,
+    Guide,
+    Maximum,
+    Point,
+    Visit,
+    Watcher,
+    maximise,
+    restricted,
+)
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.fitting.separation import refuse_separation
@@ -75,13 +87,20 @@ def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
 
 
 def climb_within(
-    function: Function, scale: Array, start: Array, restrictions: Array, tolerance: float = TOLERANCE, watcher: Watcher = UNWATCHED
+    function: Function,
+    scale: Array,
+    start: Array,
+    restrictions: Array,
+    tolerance: float = TOLERANCE,
+    watcher: Watcher = UNWATCHED,
 ) -> Maximum:
     """The maximum among the points at which `restrictions @ theta` is what it is at the start."""
     directions = null_space(restrictions / scale) / scale[:, None]
     count = directions.shape[1]
     plane = _OnPlane(watcher, start, directions)
-    top = maximise(restricted(function, start, directions), np.zeros(count), np.ones(count), tolerance=tolerance, watcher=plane)
+    top = maximise(
+        restricted(function, start, directions), np.zeros(count), np.ones(count), tolerance=tolerance, watcher=plane
+    )
     path = [Visit(start + directions @ visit.theta, visit.value) for visit in top.path]
     return Maximum(path[-1].theta, top.value, top.information, directions @ top.covariance @ directions.T, path)
 
