@@ -42,7 +42,7 @@ def set_up(tools):
     if not stamp.exists():
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     packages = ["--requirement" if tools else "--constraint", LOCK.name, "--editable", "."]
-    run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages)
+    run("python", "-m", "pip", "install", "-qq", "--disable-pip-version-check", *packages)
     stamp.write_text(f"{fingerprint} {'tools' if tools else 'ogive'}\n")
 
 
