@@ -1,0 +1,278 @@
+"""The Python peers, each called in the quickest way that reaches the same precision."""
+
+import json
+import subprocess
+import sys
+from importlib import import_module
+
+import numpy as np
+import polars as pl
+
+from .job import answer
+from .ours import REPLICATES
+
+TOLERANCE = 1e-8
+SCRIPT = """
+import json, sys
+import pandas, statsmodels.formula.api as smf
+effects = smf.logit(sys.argv[2], pandas.read_csv(sys.argv[1])).fit(disp=0).get_margeff().summary_frame()
+print(json.dumps({name: [row["dy/dx"], row["Std. Err."]] for name, row in effects.iterrows()}))
+"""
+
+
+def _statsmodels_fit(job):
+    make = getattr(import_module("statsmodels.formula.api"), job.model)
+    return lambda: make(job.formula, job.frame).fit(disp=0)
+
+
+def statsmodels(job):
+    """From arrays, since its formula parser would take much of its time."""
+    import statsmodels.api as sm
+
+    make, options = {
+        "lpm": (sm.OLS, {"cov_type": "HC1"}),
+        "logit": (sm.Logit, {"disp": 0}),
+        "probit": (sm.Probit, {"disp": 0}),
+        "poisson": (sm.Poisson, {"disp": 0}),
+        "mlogit": (sm.MNLogit, {"disp": 0}),
+        "negbin": (sm.NegativeBinomial, {"disp": 0, "method": "newton"}),
+        "cloglog": (
+            lambda y, x: sm.GLM(y, x, sm.families.Binomial(sm.families.links.CLogLog())),
+            {"method": "newton"},
+        ),
+    }[job.model]
+    names = ["Intercept", *job.predictors, *["alpha"] * (job.model == "negbin")]
+    if job.model == "mlogit":
+        names = [f"{outcome}:{name}" for name in names for outcome in range(1, 5)]
+
+    def run():
+        x = np.column_stack([np.ones(len(job.frame)), job.frame[job.predictors]])
+        result = make(job.frame["y"].to_numpy(), x).fit(**options)
+        return answer(names, result.params.ravel(), result.bse.ravel())
+
+    return run
+
+
+def statsmodels_effects(job):
+    fit = _statsmodels_fit(job)
+
+    def run():
+        effects = fit().get_margeff()
+        return answer(job.predictors, effects.margeff, effects.margeff_se)
+
+    return run
+
+
+def statsmodels_intervals(job):
+    result = _statsmodels_fit(job)()
+
+    def run():
+        prediction = result.get_prediction(job.frame)
+        prediction.conf_int()
+        return {"probability": (prediction.predicted, prediction.se)}
+
+    return run
+
+
+def statsmodels_lr_test(job):
+    import statsmodels.api as sm
+
+    full, rest = _statsmodels_fit(job)(), [0, *range(3, len(job.predictors) + 1)]
+
+    def run():
+        smaller = sm.Logit(full.model.endog, full.model.exog[:, rest]).fit(full.params.iloc[rest], disp=0)
+        return {"statistic": (2 * (full.llf - smaller.llf), None)}
+
+    return run
+
+
+def statsmodels_bootstrap(job):
+    import statsmodels.api as sm
+
+    full = _statsmodels_fit(job)()
+    y, x = full.model.endog, full.model.exog
+
+    def run():
+        random = np.random.default_rng(0)
+        draws = (random.integers(len(y), size=len(y)) for _ in range(REPLICATES))
+        refits = [sm.Logit(y[rows], x[rows], check_rank=False).fit(full.params, disp=0).params for rows in draws]
+        return answer(full.params.index, full.params, np.std(refits, axis=0, ddof=1))
+
+    return run
+
+
+def statsmodels_script(job):
+    import_module("statsmodels")
+    arguments = [sys.executable, "-c", SCRIPT, job.csv, job.formula]
+    return lambda: json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
+
+
+def _pipeline(job, solver):
+    """L-BFGS needs standardised columns to converge quickly. Newton's method does not."""
+    from sklearn.linear_model import LogisticRegression, PoissonRegressor
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    options = {"solver": solver, "tol": TOLERANCE, "max_iter": 1000}
+    model = PoissonRegressor(alpha=0, **options) if job.model == "poisson" else LogisticRegression(C=np.inf, **options)
+    return Pipeline([*[("scale", StandardScaler())] * (solver == "lbfgs"), ("model", model)])
+
+
+def _complete_rows(job):
+    """A call that drops incomplete rows. Data known to have none is spared the search."""
+    return job.frame.dropna if job.polars.null_count().sum_horizontal().item() else lambda: job.frame
+
+
+def sklearn(solver):
+    def prepare(job):
+        pipeline, complete = _pipeline(job, solver), _complete_rows(job)
+        weights = {"model__sample_weight": job.frame[job.options["weights"]]} if "weights" in job.options else {}
+
+        def run():
+            frame = complete()
+            pipeline.fit(frame[job.predictors], frame["y"], **weights)
+            slopes = np.atleast_2d(pipeline["model"].coef_) / (pipeline["scale"].scale_ if solver == "lbfgs" else 1)
+            if len(slopes) == 1:
+                return answer(job.predictors, slopes[0])
+            names = [f"{outcome}:{name}" for outcome in range(1, len(slopes)) for name in job.predictors]
+            return answer(names, (slopes[1:] - slopes[0]).ravel())
+
+        return run
+
+    return prepare
+
+
+def _scorer(job):
+    pipeline = _pipeline(job, "newton-cholesky").fit(job.frame[job.predictors], job.frame["y"])
+    return lambda: pipeline.predict_proba(job.frame[job.predictors])[:, 1]
+
+
+def sklearn_predict(job):
+    score = _scorer(job)
+    return lambda: {"probability": (score(), None)}
+
+
+def sklearn_predict_categories(job):
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    coded = (OneHotEncoder(drop="first"), make_column_selector(dtype_exclude="number"))
+    pipeline = make_pipeline(make_column_transformer(coded, remainder="passthrough"), _pipeline(job, "newton-cholesky"))
+    pipeline.fit(job.frame[job.predictors], job.frame["y"])
+    return lambda: {"probability": (pipeline.predict_proba(job.frame[job.predictors])[:, 1], None)}
+
+
+def sklearn_evaluate(job):
+    from sklearn import metrics
+
+    score = _scorer(job)
+
+    def run():
+        y, p = job.frame["y"].to_numpy(), score()
+        found = [metrics.roc_auc_score(y, p), metrics.brier_score_loss(y, p), metrics.log_loss(y, p)]
+        return answer(["auc", "brier", "log_loss", "accuracy"], [*found, metrics.accuracy_score(y, p > 0.5)])
+
+    return run
+
+
+def sklearn_cross_validate(job):
+    from sklearn.model_selection import cross_validate
+
+    pipeline, scores = _pipeline(job, "newton-cholesky"), ["neg_log_loss", "roc_auc", "neg_brier_score", "accuracy"]
+
+    def run():
+        found = cross_validate(pipeline, job.frame[job.predictors], job.frame["y"], scoring=scores)
+        return {"log_loss": (-found["test_neg_log_loss"].mean(), None)}
+
+    return run
+
+
+def glum(job):
+    from glum import GeneralizedLinearRegressor
+
+    cluster = job.options.get("cluster")
+    plain = all(name in job.frame.columns and job.polars[name].dtype != pl.String for name in job.predictors)
+    complete = _complete_rows(job)
+    settings = {
+        "family": "poisson" if job.model == "poisson" else "binomial",
+        "formula": None if plain else job.formula,
+        "robust": bool(cluster),
+        "categorical_format": "{name}[T.{category}]",
+    }
+
+    def run():
+        frame = complete()
+        x = frame[job.predictors] if plain else frame
+        model = GeneralizedLinearRegressor(alpha=0, drop_first=True, gradient_tol=TOLERANCE, **settings)
+        model.fit(x, frame["y"] if plain else None)
+        clusters = cluster and frame[cluster].to_numpy()
+        variances = np.diag(model.covariance_matrix(x, frame["y"] if plain else None, dispersion=1, clusters=clusters))
+        errors = np.sqrt(variances * (1 - len(variances) / len(frame)))  # without glum's factor n / (n − k)
+        return answer(["Intercept", *model.feature_names_], [model.intercept_, *model.coef_], errors)
+
+    return run
+
+
+def pyfixest(job):
+    from pyfixest import feols
+
+    vcov = {"CRV1": job.options["cluster"]} if "cluster" in job.options else "HC1"
+
+    def run():
+        result = feols(job.formula, job.frame, vcov=vcov, fixef_rm="none", copy_data=False, store_data=False)
+        return answer(result.coef().index, result.coef(), result.se())
+
+    return run
+
+
+def _statspai_name(name, model):
+    name = name.replace("const", "Intercept").replace("_cons", "Intercept").replace("lambda (IMR)", "mills")
+    if model == "heckman" and name not in ("rho", "sigma"):
+        return name.replace("select:", "selection:") if ":" in name else f"outcome:{name}"
+    return name.replace("[", "").replace("]", ":")
+
+
+def statspai(job):
+    function = getattr(import_module("statspai"), {"negbin": "nbreg"}.get(job.model, job.model))
+    arguments = {"formula": job.formula}
+    if job.model == "heckman":
+        arguments = {"y": "y", "x": job.predictors, "select": "seen", "z": [*job.predictors, "z"]}
+        arguments["method"] = job.options["method"]
+
+    def run():
+        result = function(data=job.frame, **arguments)
+        names = [_statspai_name(name, job.model) for name in result.params.index]
+        return answer(names, result.params, result.std_errors)
+
+    return run
+
+
+def statspai_effects(job):
+    import statspai as sp
+
+    def run():
+        table = sp.margins(sp.logit(formula=job.formula, data=job.frame), job.frame)
+        return answer(table["variable"], table["dy/dx"], table["se"])
+
+    return run
+
+
+def xlogit(job):
+    from xlogit import MultinomialLogit
+
+    frame, names = job.frame, ["cost", "time", "income"]
+
+    def run():
+        model = MultinomialLogit()
+        options = {"isvars": ["income"], "base_alt": job.options["base"], "fit_intercept": True, "verbose": 0}
+        model.fit(frame[names], frame["y"], names, frame["mode"], frame["case"], **options)
+        terms = (":".join(reversed(name.replace("_intercept", "Intercept").split("."))) for name in model.coeff_names)
+        return answer(terms, model.coeff_, model.stderr)
+
+    return run
+
+
+def polars_read(job):
+    path = job.csv
+    return lambda: {"x0": (pl.read_csv(path)["x0"].to_numpy(), None)}

@@ -1,0 +1,89 @@
+"""The R peers. R times its own call, so starting R and reading the data do not count."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from .job import answer
+
+SCRIPT = """
+suppressMessages(library({package}))
+library(splines)
+d <- data.table::fread({path}, stringsAsFactors = TRUE, data.table = FALSE)
+f <- {formula}
+run <- function() {{
+  m <- {call}
+  {finish}
+}}
+times <- c()
+while (sum(times) < {seconds} && length(times) < {runs}) {{
+  invisible(gc())
+  start <- Sys.time()
+  found <- run()
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}}
+found <- list(seconds = min(times), names = names(found[[1]]), values = lapply(found, unname))
+cat("\\n", jsonlite::toJSON(found, digits = NA), sep = "")
+"""
+
+
+@dataclass(frozen=True)
+class InR:
+    """`call` fits the formula `f` to the frame `d`. `finish` lists the estimates and standard errors of its result."""
+
+    package: str
+    call: str
+    finish: str = "list(coef(m), sqrt(diag(vcov(m)))[names(coef(m))])"
+
+    def time(self, job, seconds, runs):
+        if not (program := shutil.which("Rscript")):
+            raise ImportError("R is not on PATH")
+        formula = job.formula.replace("**", "^")
+        fields = {"path": json.dumps(str(job.csv)), "formula": formula, "seconds": seconds, "runs": runs}
+        script = job.folder / "peer.R"
+        script.write_text(SCRIPT.format(**vars(self), **fields), encoding="utf-8")
+        done = subprocess.run([program, script], capture_output=True, text=True)
+        if done.returncode:
+            raise (ImportError if "there is no package" in done.stderr else RuntimeError)(done.stderr.strip())
+        found = json.loads(done.stdout.splitlines()[-1])
+        return found["seconds"][0], answer(map(_our_name, found["names"]), *found["values"])
+
+
+def _our_name(name):
+    name = name.replace("(Intercept)", "Intercept").removeprefix("fit_").replace("^", " ** ")
+    name = re.sub(r"(plan|region|store)(L\d+)", r"\1[T.\2]", name)
+    name = re.sub(r"^iv:(\w+)$", r"lambda[\1]", name)
+    return re.sub(r"^(Intercept|income):(\w+)$", r"\2:\1", name)
+
+
+def _fixest(function, more="", formula="f"):
+    return InR("fixest", f"{function}({formula}, d, nthreads = 0, notes = FALSE{more})")
+
+
+def fixest_glm(link="logit", more="", formula="f"):
+    return _fixest("feglm", f", family = binomial('{link}'){more}", formula)
+
+
+def fixest_linear(vcov):
+    return _fixest("feols", f", vcov = {vcov}, fixef.rm = 'none'")
+
+
+def fastglm(link, more=""):
+    call = f"fastglm(model.matrix(f, d), d$y, family = binomial('{link}'), method = 2{more})"
+    return InR("fastglm", call, "list(coef(m), m$se)")
+
+
+def ordinal(link):
+    return InR("ordinal", f"clm(update(f, factor(y) ~ .), data = d, link = '{link}')")
+
+
+def mlogit(base, more=""):
+    return InR("mlogit", f"mlogit(f, dfidx(d, idx = c('case', 'mode')), reflevel = '{base}'{more})")
+
+
+FIXEST_POISSON = _fixest("fepois")
+FIXEST_NEGBIN = _fixest("fenegbin")
+AER_TOBIT = InR("AER", "tobit(f, data = d)")
+LOGISTF = InR("logistf", "logistf(f, d, pl = FALSE)", "list(coef(m), sqrt(diag(m$var)))")

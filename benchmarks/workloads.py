@@ -1,0 +1,153 @@
+"""Every workload: its data, ogive's call, and the peers that can be fastest at it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from . import datasets as data
+from . import ours, peers, r_peers
+from .job import Answer, Contender, Job
+
+MILLION = 1_000_000
+MIDDLING = 200_000
+SHAPE = 300_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`grows` names the size to try at a tenth, and `limits` asks for the times of one read and one Gram matrix.
+
+    A peer agrees if its estimates are within `near` standard errors of ours and its errors within the share `alike`.
+    Where there are no errors, `near` is a share of the estimates' size. `like_peers` gives our answer under the
+    peers' convention, where that differs.
+    """
+
+    name: str
+    about: str
+    make: Callable[..., tuple[Any, str]]
+    sizes: Mapping[str, int]
+    peers: Mapping[str, Contender | r_peers.InR]
+    model: str = "logit"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    ours: Contender = ours.fit
+    like_peers: Callable[[Job], Answer] | None = None
+    grows: str | None = None
+    limits: bool = False
+    near: float = 0.02
+    alike: float = 0.01
+
+
+def work(name, about, make, rows, peers, *, sizes=None, **settings):
+    return Workload(name, about, make, {"rows": rows, **(sizes or {})}, peers, **settings)
+
+
+def model(name, about, make, rows, peers, **settings):
+    return work(name, about, make, rows, peers, model=name.split("-")[0], **settings)
+
+
+SKLEARN = {"scikit-learn (Newton)": peers.sklearn("newton-cholesky"), "scikit-learn (L-BFGS)": peers.sklearn("lbfgs")}
+GLUM = {"glum": peers.glum}
+STATSMODELS = {"statsmodels": peers.statsmodels}
+STATSPAI = {"StatsPAI": peers.statspai}
+LOGIT = SKLEARN | GLUM | STATSMODELS
+EFFECTS = {"statsmodels": peers.statsmodels_effects, "StatsPAI": peers.statspai_effects}
+LONG = {"case": "case", "alternative": "mode", "base": "a"}
+R_NESTS = ", nests = list(left = c('a', 'b'), right = c('c', 'd', 'e'))"
+SELECTION = "seen ~ x0 + x1 + x2 + x3 + x4 + z"
+TWENTY = partial(data.binary, columns=20)
+WITH_FIXED_EFFECTS = {"pyfixest": peers.pyfixest, "R fixest": r_peers.fixest_linear("~firm")}
+SCRIPT = {"pandas + statsmodels": peers.statsmodels_script}
+TEXT = partial(data.categories, levels=50, text=True)
+
+# fmt: off
+MODELS = [
+    model("logit-small", "5 columns", partial(data.binary, columns=5), 2_000, LOGIT),
+    model("logit-middling", "10 columns", data.binary, 50_000, LOGIT),
+    model("logit-large", "20 columns", TWENTY, MILLION, SKLEARN | GLUM | {"R fastglm": r_peers.fastglm("logit")},
+          grows="rows", limits=True),
+    model("logit-wide", "200 columns", partial(data.binary, columns=200), 100_000, SKLEARN | GLUM, limits=True),
+    model("logit-firth", "Firth's penalty, 10 columns", data.binary, 50_000,
+          {"R logistf": r_peers.LOGISTF, "R fastglm": r_peers.fastglm("logit", ", firth = TRUE")},
+          options={"penalty": "firth"}),
+    model("probit", "20 columns", TWENTY, MILLION, STATSMODELS | {"R fastglm": r_peers.fastglm("probit")}, limits=True),
+    model("cloglog", "10 columns", data.binary, MIDDLING, STATSMODELS | {"R fastglm": r_peers.fastglm("cloglog")}),
+    model("lpm", "10 columns, robust errors", data.binary, MILLION,
+          STATSMODELS | {"R fixest": r_peers.fixest_linear("'hetero'")}, limits=True),
+    model("lpm-fixed-effects", "10,000 firms and 30 years, clustered", data.panel, MILLION, WITH_FIXED_EFFECTS,
+          options={"cluster": "firm"}, grows="rows"),
+    model("lpm-instruments", "the same with two instruments", partial(data.panel, instrumented=True), MILLION,
+          WITH_FIXED_EFFECTS, options={"cluster": "firm"}),
+    model("mlogit", "5 outcomes, 10 columns", data.classes, MIDDLING, SKLEARN | STATSPAI, options={"base": 0}),
+    model("ologit", "5 ratings, 10 columns", data.ratings, MIDDLING, {"R ordinal": r_peers.ordinal("logit")}),
+    model("oprobit", "5 ratings, 10 columns", data.ratings, MIDDLING,
+          STATSPAI | {"R ordinal": r_peers.ordinal("probit")}),
+    model("poisson", "20 columns", partial(data.counts, columns=20), MILLION, SKLEARN | GLUM),
+    model("negbin", "10 columns", partial(data.counts, alpha=0.6), MIDDLING,
+          STATSMODELS | STATSPAI | {"R fixest": r_peers.FIXEST_NEGBIN}),
+    model("tobit", "10 columns", data.censored, MIDDLING, STATSPAI | {"R AER": r_peers.AER_TOBIT}),
+    model("heckman-ml", "5 and 6 columns", data.selected, 100_000, STATSPAI,
+          options={"selection": SELECTION, "method": "ml"}),
+    model("heckman-twostep", "5 and 6 columns", data.selected, MIDDLING, STATSPAI,
+          options={"selection": SELECTION, "method": "twostep"}),
+    model("clogit", "5 alternatives for each case", data.choices, 100_000,
+          {"xlogit": peers.xlogit, "R mlogit": r_peers.mlogit("a")}, options=LONG, grows="rows"),
+    # R's mlogit takes these two models' errors from the outer product of scores, and its probit from 40 draws.
+    model("nested_logit", "5 alternatives in 2 nests", data.choices, 100_000,
+          {"R mlogit": r_peers.mlogit("a", R_NESTS)}, options=LONG | {"nests": data.NESTS},
+          like_peers=ours.outer_product),
+    model("mprobit", "TravelMode, 4 alternatives", data.travel_mode, 210,
+          {"R mlogit": r_peers.mlogit("car", ", probit = TRUE")}, options=LONG | {"base": "car"},
+          like_peers=ours.outer_product, near=0.5, alike=0.2),
+]
+
+CALLS = [
+    work("effects-small", "fit and average effects, 5 columns", partial(data.binary, columns=5), 2_000, EFFECTS,
+         ours=ours.effects),
+    work("effects-large", "fit and average effects, 20 columns", TWENTY, MIDDLING, EFFECTS, ours=ours.effects,
+         grows="rows"),
+    work("predict-small", "probabilities, 10 columns", data.binary, 2_000, {"scikit-learn": peers.sklearn_predict},
+         ours=ours.predict(False), near=1e-5),
+    work("predict-large", "probabilities, 10 columns", data.binary, MILLION, {"scikit-learn": peers.sklearn_predict},
+         ours=ours.predict(False), near=1e-5, grows="rows"),
+    work("predict-text", "probabilities, 5 numbers and 3 text columns", TEXT, SHAPE,
+         {"scikit-learn": peers.sklearn_predict_categories}, ours=ours.predict(False), near=1e-5),
+    work("predict-intervals", "probabilities with intervals", data.binary, SHAPE,
+         {"statsmodels": peers.statsmodels_intervals}, ours=ours.predict(True)),
+    work("evaluate", "AUC, Brier score, log loss, accuracy", data.binary, MILLION,
+         {"scikit-learn": peers.sklearn_evaluate}, ours=ours.evaluate, near=1e-4),
+    work("test", "likelihood-ratio test of 2 of 10 columns", data.binary, MIDDLING,
+         {"statsmodels": peers.statsmodels_lr_test}, ours=ours.lr_test, near=1e-5),
+    # The two sides draw different resamples and folds.
+    work("bootstrap", f"{ours.REPLICATES} resamples, 10 columns", data.binary, 10_000,
+         {"statsmodels": peers.statsmodels_bootstrap}, ours=ours.bootstrap, alike=0.3),
+    work("cross_validate", "5 folds, 10 columns", data.binary, MIDDLING,
+         {"scikit-learn": peers.sklearn_cross_validate}, ours=ours.cross_validate, near=0.01),
+    work("read", "a CSV of 11 columns", data.rounded, MILLION, {"Polars": peers.polars_read}, ours=ours.read, near=0),
+    work("command-small", "`ogive fit` on a CSV, as a new process", data.rounded, 2_000, SCRIPT, ours=ours.command),
+    work("command-large", "`ogive fit` on a CSV, as a new process", data.rounded, MILLION, SCRIPT, ours=ours.command),
+]
+
+SHAPES = [
+    work("shape-sorted", "rows sorted by outcome", data.in_order, SHAPE, SKLEARN | GLUM),
+    work("shape-rare", "1 event in 300", partial(data.binary, shift=-5.8), SHAPE, SKLEARN | GLUM),
+    work("shape-skewed", "log-normal columns, scales 10⁻³ to 10⁶", data.skewed, SHAPE, SKLEARN | GLUM),
+    work("shape-integers", "integer and 0/1 columns", data.integers, SHAPE, SKLEARN | GLUM),
+    work("shape-text", "3 text columns, 66 levels", TEXT, SHAPE, GLUM),
+    work("shape-levels", "3 categories, 516 levels", data.categories, 500_000,
+         GLUM | {"R fixest (absorbed)": r_peers.fixest_glm(formula="y ~ x0+x1+x2+x3+x4 | plan + region + store")},
+         sizes={"levels": 500}, grows="levels"),
+    work("shape-splines", "a spline, a square and interactions", data.curved, SHAPE,
+         GLUM | {"R fastglm": r_peers.fastglm("logit")}),
+    work("shape-weights", "sampling weights", data.weighted, SHAPE,
+         SKLEARN | {"R fixest": r_peers.fixest_glm(more=", weights = ~w, vcov = 'hetero'")}, options={"weights": "w"}),
+    work("shape-clusters", "100,000 clusters", data.clustered, SHAPE,
+         GLUM | {"R fixest": r_peers.fixest_glm(more=", vcov = ~g")},
+         options={"cluster": "g"}, sizes={"clusters": 100_000}, grows="clusters"),
+    work("shape-missing", "14% of rows incomplete", data.with_gaps, SHAPE, SKLEARN | GLUM),
+    work("shape-polars", "a Polars frame", data.in_polars, SHAPE, SKLEARN | GLUM),
+]
+# fmt: on
+
+GROUPS = {"models": MODELS, "calls": CALLS, "shapes": SHAPES}
+WORKLOADS = [workload for group in GROUPS.values() for workload in group]
