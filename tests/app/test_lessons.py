@@ -132,6 +132,14 @@ def test_without_similarity_the_nested_logit_is_the_multinomial(menu):
     assert list(nested) != list(logit)
 
 
+def test_both_menu_models_start_from_the_same_shares():
+    logit, nested = np.array(
+        re.findall(r"<td>(\d+\.\d)%", update("multinomial", menu="remove")["parts"]["menu"]), float
+    ).reshape(2, 3, 2)
+    assert list(nested[:, 0]) == list(logit[:, 0])
+    assert nested[1, 1] > logit[1, 1]  # more of Free's users settle for Basic
+
+
 def test_biased_scores_show_in_the_raw_gap_alone():
     _, _, raw_high, _, adjusted_low, adjusted_high = values("loans", "gender", bias=60)
     assert raw_high < -5

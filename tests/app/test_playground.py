@@ -13,6 +13,7 @@ PIXELS = """[...document.querySelectorAll('canvas')].map(canvas => {
   const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
   return new Int32Array(data.buffer).reduce((sum, pixel) => (sum * 31 + pixel) | 0);
 })"""
+CHARTS_FIT = "[...document.querySelectorAll('canvas')].every(c => c.clientWidth === c.closest('.chart').clientWidth)"
 
 
 def settle(page):
@@ -113,7 +114,7 @@ def test_the_address_keeps_the_settings(page):
 def test_climbing_by_hand_and_by_newton(page):
     visit(page, "likelihood")
     drag(page, "surface", 0.75, 0.25)
-    assert [float(page.input_value(f"#{name}")) for name in ("b0", "b1")] == pytest.approx([1.5, 4], abs=0.05)
+    assert [float(page.input_value(f"#{name}")) for name in ("b0", "b1")] == pytest.approx([1.5, 3.5], abs=0.05)
     page.click("text=To zero")
     page.wait_for_url("**/likelihood?b0=0&b1=0")
     page.click("[data-action=step]")
@@ -151,6 +152,7 @@ def test_every_page_fits_a_phone_with_its_controls_in_view(open_page, server):
         page.wait_for_url(f"**/learn/{name}")
         settle(page)
         assert page.evaluate("document.documentElement.scrollWidth") == 375, name
+        assert page.evaluate(CHARTS_FIT), name
         assert page.locator("input[type=range]").first.bounding_box()["y"] < 740, name
         if name != "loans":
             page.press("a[rel=next]", "Enter")

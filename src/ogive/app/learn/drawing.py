@@ -135,7 +135,7 @@ class Chart:
         ]
         return {
             "config": {**CONFIG, "aria": False},
-            "autosize": {"type": "none", "contains": "padding"},
+            "autosize": "none",
             "padding": PADDING,
             "params": [{"name": f"{channel}_range", "value": [0, 1]} for channel in "xy"],
             "layer": layers,

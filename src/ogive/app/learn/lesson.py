@@ -20,9 +20,9 @@ LOGIT_PER_PROBIT = 1.6
 MOST_DOTS = 400
 
 SEPARATED = (
-    "This sample is separated: a line can be drawn with every 1 on one side and every 0 on the other. A steeper curve "
-    "always fits it better, so logit and probit have no finite estimate. Take a larger sample or a gentler slope. "
-    "With real data, Firth’s penalty gives a finite answer."
+    "This sample is separated: the predictors split the 1s from the 0s without an exception. A steeper curve always "
+    "fits better, so logit and probit have no finite estimate. Take more rows or a gentler slope. "
+    "With real data, use Firth’s penalty."
 )
 ONE_CLASS = (
     "Every row in this sample has the same outcome, so there is nothing for a model to tell apart. "

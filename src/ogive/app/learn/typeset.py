@@ -14,7 +14,7 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
     if value is None or math.isnan(value):
         return ABSENT
     text = f"{value:{sign}z,.{digits}f}" if abs(value) < 1e7 else f"{value:{sign}.2e}"
-    return text.replace("-", "−").replace("inf", "∞")
+    return text.replace("-", "−")
 
 
 def ratio(value: float | None) -> str:

@@ -41,11 +41,15 @@ function apply(values) {
 
 const defaults = () => Object.fromEntries([...form.querySelectorAll("input")].map((i) => [i.name, i.dataset.default]));
 
+function plotSize(element, { left, right, top, bottom }) {
+  return { width: element.clientWidth - left - right, height: element.clientHeight - top - bottom };
+}
+
 class Chart {
   drawn = {};
 
   static async create(element, { spec, drag }) {
-    const size = { width: element.clientWidth, height: element.clientHeight };
+    const size = plotSize(element, spec.padding);
     const { view } = await embed(element.firstElementChild, { ...spec, ...size }, { tooltip: false, hover: false });
     return new Chart(element, view, spec.padding, drag);
   }
@@ -53,8 +57,8 @@ class Chart {
   constructor(element, view, padding, drag) {
     Object.assign(this, { element, view, padding, drag });
     new ResizeObserver(() => {
-      view.width(element.clientWidth - padding.left - padding.right);
-      view.height(element.clientHeight - padding.top - padding.bottom).runAsync();
+      const { width, height } = plotSize(element, padding);
+      view.width(width).height(height).runAsync();
     }).observe(element);
     if (drag.x) this.allowDragging();
   }

@@ -57,7 +57,7 @@ def compute(s: Settings) -> Scene:
 
     fitted: dict[str, Columns] = {name: {"x": x, "y": p} for name, p in curves.items()}
     fitted["impossible"] = {"x": s.x[0], "x2": s.x[1], "y": [-1, 1], "y2": [0, 2]}
-    fitted["rows"] = outcome_dots(data["logins"], data["churned"])
+    fitted["rows" if s.n > 100 else "few_rows"] = outcome_dots(data["logins"], data["churned"])
     variance: dict[str, Columns] = {"actual": {"x": x, "y": curves["truth"] * (1 - curves["truth"])}}
     line, _ = attempts["lpm"]
     if line:
@@ -108,6 +108,7 @@ LESSON = Lesson(
             {
                 "impossible": draw.boxes(RED, "Impossible", 0.1),
                 "rows": draw.dots(MUTED, "Subscribers", opacity=0.3),
+                "few_rows": draw.dots(MUTED, "Subscribers", 50, 0.7),
                 "truth": draw.line(INK, "Truth", strokeDash=draw.DOTTED, strokeWidth=1.5),
                 **model_lines(),
             },

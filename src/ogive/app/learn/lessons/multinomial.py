@@ -40,26 +40,35 @@ def shares_around(model: Model, firm: dict[str, float], **change: Any) -> list[d
     return [{row["outcome"]: row[when] for row in rows} for when in ("before", "after")]
 
 
+def with_pro_lite(coefficients: dict[str, Any], dissimilarity: float) -> Model:
+    """A nested logit in which Pro Lite shares a nest with Pro. Without Pro Lite it is the multinomial logit."""
+    coefficients = {**coefficients, "Pro Lite": coefficients["Pro"], "lambda[alike]": dissimilarity}
+    return og.from_coefficients(FORMULA, coefficients, model="nested_logit", base="Free", nests=NESTS["add"])
+
+
+def with_free_like_basic(shares: dict[str, float], dissimilarity: float) -> Model:
+    """A nested logit in which Free shares a nest with Basic, tuned to give one firm these same shares."""
+    free, basic, pro = (shares[plan] for plan in PLANS)
+    constants = {
+        "Basic": {"Intercept": dissimilarity * np.log(basic / free)},
+        "Pro": {"Intercept": np.log(pro / (free + basic)) + dissimilarity * np.log(1 + basic / free)},
+        "lambda[alike]": dissimilarity,
+    }
+    return og.from_coefficients("plan ~ 1", constants, model="nested_logit", base="Free", nests=NESTS["remove"])
+
+
 def compute(s: Settings) -> Scene:
     values = vars(s)
     coefficients = {plan: {term: values[plan.lower() + end] for term, end in TERMS.items()} for plan in PLANS[1:]}
     model = og.from_coefficients(FORMULA, coefficients, model="mlogit", base="Free")
-    dissimilarity, nests = round(1 - s.similarity, 2), NESTS[s.menu]
-    extras = {"lambda[alike]": dissimilarity} | ({"Pro Lite": coefficients["Pro"]} if s.menu == "add" else {})
-    nested = og.from_coefficients(FORMULA, coefficients | extras, model="nested_logit", base="Free", nests=nests)
-
-    firm = {"company_size": s.size, "logins": s.logins}
+    firm, dissimilarity = {"company_size": s.size, "logins": s.logins}, round(1 - s.similarity, 2)
     if s.menu == "add":
-        # A nest of one has no λ, so the nested model holds Pro Lite from the start, and is read backwards.
-        menus = {
-            "logit": shares_around(model, firm, add={"Pro Lite": "Pro"}),
-            "nested": shares_around(nested, firm, remove="Pro Lite")[::-1],
-        }
+        logit = shares_around(model, firm, add={"Pro Lite": "Pro"})
+        nested = shares_around(with_pro_lite(coefficients, dissimilarity), firm, remove="Pro Lite")[::-1]
     else:
-        menus = {
-            name: shares_around(each, firm, remove="Free") for name, each in (("logit", model), ("nested", nested))
-        }
-    shares = {plan: menus["logit"][0][plan] for plan in PLANS}
+        logit = shares_around(model, firm, remove="Free")
+        nested = shares_around(with_free_like_basic(logit[0], dissimilarity), firm, remove="Free")
+    shares = {plan: logit[0][plan] for plan in PLANS}
     ratios = {(row["equation"], row["term"]): row["estimate"] for row in model.odds_ratios().rows()}
     return Scene(
         plots={
@@ -71,8 +80,8 @@ def compute(s: Settings) -> Scene:
             "shares": shares,
             "likeliest": [plan for plan in PLANS if np.isclose(shares[plan], max(shares.values()), rtol=1e-9)],
             "ratios": ratios,
-            "menus": menus,
-            "nests": nests,
+            "menus": {"logit": logit, "nested": nested},
+            "nests": NESTS[s.menu],
             "dissimilarity": dissimilarity,
             "colors": COLORS,
         },

@@ -12,6 +12,7 @@ from ogive.app.learn.lesson import LINK, Lesson, Scene, predicted
 from ogive.charts.theme import BLUE, GREEN, INK, MUTED, RED, RULE
 
 DRAG = {"x": "x0"}
+TOO_FAR = "This far into the probit’s tail, the odds are too extreme for a computer’s numbers. Move X inwards."
 
 
 def compute(s: Settings) -> Scene:
@@ -19,9 +20,8 @@ def compute(s: Settings) -> Scene:
     x = draw.grid(s.x, 121)
     places = {"x": np.concatenate([x, [s.x0, s.x0 + 1]])}
     p, odds, index = (predicted(model, places, on) for on in (None, "odds", "link"))
-    with np.errstate(all="ignore"):  # far out in a probit's tail, the odds are beyond floating point
-        log_odds = np.log(odds)
-        odds_ratio, log_odds_step = odds[-1] / odds[-2], log_odds[-1] - log_odds[-2]
+    odds = np.where((odds > 1e-300) & (odds < 1e300), odds, np.nan)
+    log_odds = np.log(odds)
 
     def tables(values: Any, middle: float) -> dict[str, Columns]:
         here, there = values[-2:]
@@ -44,9 +44,9 @@ def compute(s: Settings) -> Scene:
             "odds": odds[-2:],
             "log_odds": log_odds[-2:],
             "index": index[-2:],
-            "odds_ratio": odds_ratio,
-            "log_odds_step": log_odds_step,
+            "odds_ratio": odds[-1] / odds[-2],
         },
+        notices=[TOO_FAR] if np.isnan(odds[-2:]).any() else [],
     )
 
 
