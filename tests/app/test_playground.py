@@ -144,6 +144,13 @@ def test_the_costs_choose_a_cutoff_and_the_code_is_copied(open_page, server):
     assert "cutoff=0.1," in page.evaluate("navigator.clipboard.readText()")
 
 
+def test_a_tap_moves_x0(open_page, server):
+    page = open_page(server, has_touch=True)
+    visit(page, "sigmoid")
+    page.tap("[data-chart=probability]", position={"x": PADDING["left"], "y": 100})
+    page.wait_for_url("**/sigmoid?x0=-5")
+
+
 def test_every_page_fits_a_phone_with_its_controls_in_view(open_page, server):
     page = open_page(server, viewport={"width": 375, "height": 740}, has_touch=True)
     page.goto("/")

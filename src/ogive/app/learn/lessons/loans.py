@@ -141,7 +141,7 @@ LESSON = Lesson(
             draw.probability_axis("Probability of approval"),
             {
                 "impossible": draw.boxes(RED, opacity=0.1),
-                "her_curve": draw.line(PURPLE, strokeWidth=9, opacity=0.3),
+                "her_curve": draw.line(PURPLE, strokeWidth=3.5, opacity=0.7),
                 "truth": draw.line(INK, "Truth", strokeDash=draw.DOTTED, strokeWidth=1.5),
                 **model_lines(),
                 "point": draw.handle(PURPLE, "The applicant, by the logit: drag her"),
