@@ -70,7 +70,7 @@ class CsvBlocks(Parts):
         grid.drop_unnamed_blanks()
         return grid.names
 
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         shared, cursor = runner.share(self), None if runner.remote else _Cursor(self._stamp.path)
         return [runner.defer(CsvBlocks.read, shared, index, cursor) for index in range(len(self._blocks))]
 

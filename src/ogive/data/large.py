@@ -58,8 +58,8 @@ class LargeSource(Source):
         cut = iter(list(self._runner.map(methodcaller("cut", sizes.PIECE_BYTES), whole)) if whole else ())
         return [next(cut) if each.needs_cutting else each for each in self._given]
 
-    def _grids(self, names: Iterable[str]) -> Iterable[Node]:
-        each = [parts.grids(self._runner, list(names)) for parts in self._inputs]
+    def _grids(self, names: Iterable[str], width: int) -> Iterable[Node]:
+        each = [parts.grids(self._runner, list(names), width) for parts in self._inputs]
         return list(chain(*each)) if all(isinstance(nodes, list) for nodes in each) else chain(*each)
 
     def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
@@ -67,11 +67,11 @@ class LargeSource(Source):
         runner = self._runner
         # Parquet's numbers need no looking at, and are read afresh in each pass.
         quick = {name: role for name, role in roles.items() if role not in ("label", "id") and self._is_quick(name)}
-        found = self._survey({name: role for name, role in roles.items() if name not in quick})
+        found = self._survey({name: role for name, role in roles.items() if name not in quick}, len(roles))
         levels = {name: found.levels.get(name) for name in roles}
         single = found.single | {name for name in quick if any(each.quick[name] == pl.Float32 for each in self._inputs)}
         ends = list(accumulate(found.counts, initial=0))
-        grids = self._grids(quick) if quick else [None] * len(found.counts)
+        grids = self._grids(quick, len(roles)) if quick else [None] * len(found.counts)
         nodes = [
             runner.defer(_assemble, held, grid, quick, self._options, range(start, stop))
             for held, grid, (start, stop) in zip(found.nodes, grids, pairwise(ends), strict=True)
@@ -92,16 +92,16 @@ class LargeSource(Source):
         types = [each.quick.get(name) for each in self._inputs]
         return all(each is not None and (each.is_float() or each in _WHOLE) for each in types)
 
-    def _survey(self, roles: dict[str, Role]) -> _Surveyed:
+    def _survey(self, roles: dict[str, Role], width: int) -> _Surveyed:
         runner, options = self._runner, self._options
-        known = [each.counts() for each in self._inputs]
+        known = [each.counts(width) for each in self._inputs]
         if not roles and None not in known:
             counts = [count for each in known for count in each or ()]
             return _Surveyed([{}] * len(counts), counts, {}, set(), [])
         verdicts: dict[str, Verdict] = {}
         notes: list[str] = []
         while True:  # a second round is needed only if some piece was misjudged, as when "3+" comes late among 0, 1, 2
-            grids = self._grids(roles)
+            grids = self._grids(roles, width)
             total = len(grids) if isinstance(grids, list) else None
             reports = runner.keep(runner.defer(survey, grid, roles, options, verdicts) for grid in grids)
             nodes, counts, from_file = [], [], False
@@ -133,7 +133,7 @@ class LargeSource(Source):
     def originals(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         self.require(names)
         wanted = list(dict.fromkeys(names))
-        return self._runner.map(partial(_originals, wanted), self._grids(wanted))
+        return self._runner.map(partial(_originals, wanted), self._grids(wanted, len(wanted)))
 
 
 _WHOLE = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)

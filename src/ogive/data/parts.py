@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -37,10 +37,10 @@ class Parts(ABC):
         return self
 
     @abstractmethod
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
-        """A node for each part, whose value is a `Grid` with at least these columns."""
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
+        """A node for each part, whose value is a `Grid` with at least these columns, of `width` in use."""
 
-    def counts(self) -> list[int] | None:
+    def counts(self, width: int) -> list[int] | None:
         """The rows in each part, if they are known without reading it."""
         return None
 
@@ -70,7 +70,7 @@ class Loaded(Parts):
     def __init__(self, grid: Grid) -> None:
         self.names, self.quick, self._grid = grid.names, {}, grid
 
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         return [runner.share(self._grid)]
 
 
@@ -95,7 +95,7 @@ class Scan(Parts):
             self.quick = dict(frame.collect_schema())
             self.count: int = frame.select(pl.len()).collect().item()
         self.names = [name for name in self.quick if name not in PANDAS_INDEX]
-        self._spans: list[tuple[int, int]] = []
+        self._groups: list[int] = []
 
     @classmethod
     def of_file(cls, stamp: Stamp, folders: Sequence[str]) -> "Scan":
@@ -108,21 +108,22 @@ class Scan(Parts):
                 frame = frame.with_columns(pl.lit(_partition_value(unquote(value))).alias(key))
         return cls(frame, stamp)
 
-    def counts(self) -> list[int]:
-        return [length for _, length in self._spans]
-
     def cut(self, piece_bytes: int) -> "Scan":
-        target = sizes.piece_rows(len(self.names), piece_bytes)
+        scan = copy(self)
+        several = self.count > sizes.piece_rows(len(self.names), piece_bytes)
+        scan._groups = list(self._row_groups(piece_bytes // 2)) if several else [self.count]
+        return scan
+
+    def counts(self, width: int) -> list[int]:
+        """Small row groups are joined. Others stand alone, since joining them means copying them."""
+        target = sizes.piece_rows(width, sizes.PIECE_BYTES)
         lengths = [0]
-        for group in self._row_groups(piece_bytes // 2) if self.count > target else [self.count]:
-            if lengths[-1] and lengths[-1] + group > 1.25 * target:
+        for group in self._groups:
+            if lengths[-1] + group > target / 2:
                 lengths.append(0)
             lengths[-1] += group
         most = 4 * target  # only a very large row group is worth decoding more than once
-        lengths = [min(most, length - at) for length in lengths for at in range(0, length, most)]
-        scan = copy(self)
-        scan._spans = list(zip(accumulate(lengths, initial=0), lengths, strict=False))
-        return scan
+        return [min(most, length - at) for length in lengths for at in range(0, length, most)]
 
     def _row_groups(self, window: int) -> Iterator[int]:
         """Polars does not list row groups, but gives each a chunk of its own when it reads a column."""
@@ -146,12 +147,13 @@ class Scan(Parts):
             raise DataError(_LAZY_CHANGED)
         return _Slice(rows, self._file, start, expected)
 
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         for name in names:
             if name not in self.quick:
                 raise missing_column(name, str(self._file))
         scan = runner.share(self)
-        return [runner.defer(Scan.read, scan, names, *span) for span in self._spans]
+        spans = pairwise(accumulate(self.counts(width), initial=0))
+        return [runner.defer(Scan.read, scan, names, start, stop - start) for start, stop in spans]
 
 
 def _partition_value(text: str) -> int | str | None:
@@ -173,7 +175,7 @@ class Query(Parts):
         self._kept: list[Node] | None = None
         self._count: int | None = None
 
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         if self._steady:
             return self._batches(self._frame.select(pl.nth([self.names.index(name) for name in names] or [0])))
         if self._kept is None:
@@ -200,7 +202,7 @@ class Partitions(Parts):
         self._frame, self.quick = frame.copy(), {}
         self.names = PandasGrid(frame._meta).names
 
-    def grids(self, runner: Runner, names: Sequence[str]) -> Iterable[Node]:
+    def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         keys = dict(zip(self.names, self._frame.columns, strict=True))
         partitions = self._frame[[keys[name] for name in names or self.names[:1]]].to_delayed()
         if not runner.remote:
