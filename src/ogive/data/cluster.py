@@ -62,7 +62,7 @@ class Cluster(Runner):
         # Left to itself, Dask searches arguments for tasks, and takes tuples and dataclasses apart.
         return dask.delayed(_Constant(value), name=f"ogive-{uuid.uuid4().hex}", traverse=False)()
 
-    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node], ahead: int = 1) -> Iterator[T]:
         shared = self.share(fn)
         return self._results(self._start([self.defer(_call, shared, node) for node in nodes]))
 

@@ -30,10 +30,11 @@ T = TypeVar("T")
 class LargePieces(Pieces):
     runner: Runner
     nodes: list[Node]
+    ahead: int
 
     def map(self, fn: Callable[[Frame], T], every: int = 1) -> Iterator[T]:
         nodes = self.nodes[::every]
-        return track(self.runner.map(fn, nodes), "Reading the data", len(nodes))
+        return track(self.runner.map(fn, nodes, self.ahead), "Reading the data", len(nodes))
 
 
 @dataclass(slots=True)
@@ -86,7 +87,9 @@ class LargeSource(Source):
         if together is not None and (cases := levels[together]) is not None:
             nodes = regroup(runner, nodes, together, len(cases.levels))
         shared = runner.share(levels)
-        return LargePieces(*about, None, self, runner, [runner.defer(_labelled, node, shared) for node in nodes])
+        # A second reader uses the cores that the first leaves idle as it starts and ends.
+        ahead = 2 if 8 * max(found.counts) * len(roles) <= sizes.PIECE_BYTES else 1
+        return LargePieces(*about, None, self, runner, [runner.defer(_labelled, node, shared) for node in nodes], ahead)
 
     def _is_quick(self, name: str) -> bool:
         types = [each.quick.get(name) for each in self._inputs]

@@ -8,9 +8,11 @@ import pickle
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 from ogive.errors import DataError
@@ -27,8 +29,8 @@ class Runner(ABC):
         """The node for `fn(*args)`."""
 
     @abstractmethod
-    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
-        """`fn` of each node's value, in order."""
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node], ahead: int = 1) -> Iterator[T]:
+        """`fn` of each node's value, in order. There is room in memory to make `ahead` more values meanwhile."""
 
     @abstractmethod
     def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
@@ -55,7 +57,7 @@ class InMemory(Runner):
     def defer(self, fn: Callable[..., Any], *args: Any) -> Node:
         return _Call(fn, args)
 
-    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node], ahead: int = 1) -> Iterator[T]:
         return (fn(_value(node)) for node in nodes)
 
     def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
@@ -63,21 +65,18 @@ class InMemory(Runner):
 
 
 class OnDisk(InMemory):
-    """Holds two pieces at a time: one that is worked on, and the next, which a thread is reading."""
+    """Threads read the next pieces while one is worked on."""
 
-    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node]) -> Iterator[T]:
-        waiting = iter(nodes)
-
-        def load() -> list[Any]:
-            return [_value(node) for node in [next(waiting, waiting)] if node is not waiting]
-
-        with ThreadPoolExecutor(1, "ogive-reader") as reader:
-            loaded = reader.submit(load).result()
-            while loaded:
-                coming = reader.submit(load)
-                result = fn(loaded.pop())
+    def map(self, fn: Callable[[Any], T], nodes: Iterable[Node], ahead: int = 1) -> Iterator[T]:
+        with ThreadPoolExecutor(ahead, "ogive-reader") as readers:
+            started = (readers.submit(_value, node) for node in nodes)
+            coming = deque(islice(started, ahead))
+            while coming:
+                piece = coming.popleft().result()
+                coming.extend(islice(started, 1))
+                result = fn(piece)
+                del piece
                 yield result
-                loaded = coming.result()
 
     def keep(self, nodes: Iterable[Node]) -> Iterator[tuple[Node, Any]]:
         spill = _Spill()
