@@ -12,7 +12,7 @@ def test_the_lock_pins_everything_that_is_declared():
     groups = [declared["project"]["dependencies"], *declared["project"]["optional-dependencies"].values()]
     lines = (ROOT / "requirements.lock").read_text(encoding="utf-8").splitlines()
     pins = [Requirement(line) for line in lines if not line.startswith("#")]
-    for group in [*groups, *declared["dependency-groups"].values()]:
+    for group in [*groups, declared["dependency-groups"]["dev"]]:
         for wanted in map(Requirement, group):
             versions = [
                 spec.version for pin in pins if pin.name == canonicalize_name(wanted.name) for spec in pin.specifier

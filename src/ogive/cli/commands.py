@@ -134,7 +134,7 @@ def predict(
         "on": on,
         "interval": not no_interval,
     }
-    loaded.predict(file, wide=True, output=target, **options)
+    print_notes(loaded.predict(file, wide=True, output=target, **options).notes)
 
 
 def evaluate(
