@@ -6,6 +6,7 @@ from typing import Any
 # Okabe and Ito's hues, which stay apart under colour blindness; the last three extend them by lightness.
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, "#332288", "#8C6D31", "#555555")
+RAMP = ("#E9B630", "#5FB56B", "#1F918C", "#2F5F98", "#3B2470")  # light to dark, for outcomes that have an order
 MODEL_COLORS = {"lpm": ORANGE, "logit": BLUE, "probit": GREEN, "cloglog": PURPLE}
 MODEL_LABELS = {"lpm": "LPM", "logit": "Logit", "probit": "Probit", "cloglog": "Cloglog"}
 
@@ -52,6 +53,8 @@ CONFIG: dict[str, Any] = {
         "titleOrient": "left",
         "columnPadding": 16,
         "offset": 10,
+        "labelLimit": 260,
+        "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,
     },
     "header": {**_LABELS, "labelColor": INK, "labelFontSize": 12.5, "labelFontWeight": 600},

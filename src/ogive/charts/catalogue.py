@@ -1,0 +1,99 @@
+"""The kinds of chart, and the models that each suits."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ogive.charts import curves, diagnostics, estimates, paths
+from ogive.charts.chart import Chart, check_size
+from ogive.charts.drawing import Drawing
+from ogive.charts.results import Models
+from ogive.errors import OptionError, listing, unknown
+
+if TYPE_CHECKING:
+    from ogive.model import Model
+
+_SMALLEST_SIDE, _LARGEST_SIDE = 40, 3_000
+
+
+class _Kind(NamedTuple):
+    draw: Callable[..., Drawing]
+    suits: Callable[["Model"], bool] = lambda model: True
+    needs: str = ""
+
+
+def _has_predictor(model: "Model") -> bool:
+    return bool(model.variables)
+
+
+def _has_number(model: "Model") -> bool:
+    return any(variable.kind == "number" for variable in model.variables.values())
+
+
+def _is_binary(model: "Model") -> bool:
+    return model.kind == "binary"
+
+
+def _has_shares(model: "Model") -> bool:
+    return bool(model.outcomes and model.variables)
+
+
+def _has_climb(model: "Model") -> bool:
+    try:
+        return bool(model.iterations())
+    except OptionError:
+        return False
+
+
+_KINDS = {
+    "predictions": _Kind(curves.predictions, _has_predictor, "a predictor"),
+    "effects": _Kind(estimates.effects, _has_predictor, "a predictor"),
+    "effect_curve": _Kind(curves.effect_curve, _has_number, "a predictor that is a number"),
+    "coefficients": _Kind(estimates.coefficients),
+    "residuals": _Kind(diagnostics.residuals),
+    "roc": _Kind(diagnostics.roc, _is_binary, "a yes/no outcome"),
+    "calibration": _Kind(diagnostics.calibration),
+    "cutoffs": _Kind(diagnostics.cutoffs, _is_binary, "a yes/no outcome"),
+    "shares": _Kind(curves.shares, _has_shares, "a predictor and an outcome with labels"),
+    "iterations": _Kind(diagnostics.iterations, _has_climb, "a model that was fitted here by climbing a likelihood"),
+    "paths": _Kind(paths.paths, _has_predictor, "a predictor"),
+}
+KINDS = tuple(_KINDS)
+
+
+def kinds(model: "Model") -> list[str]:
+    """The kinds of chart that have a meaning for the model."""
+    return [name for name, kind in _KINDS.items() if kind.suits(model)]
+
+
+def plot(
+    models: Models,
+    kind: str,
+    variable: Any = None,
+    *,
+    title: str | None = None,
+    width: float | None = None,
+    height: float | None = None,
+    **options: Any,
+) -> Chart:
+    """Draw one kind of chart of `{label: model}`. Models that it does not suit are left out, and named."""
+    if kind not in KINDS:
+        raise OptionError(unknown("kind of chart", kind, KINDS), "kind")
+    chosen = _KINDS[kind]
+    suited = {label: model for label, model in models.items() if chosen.suits(model)}
+    if not suited:
+        usable = [name for name in KINDS if any(_KINDS[name].suits(model) for model in models.values())]
+        choices = listing(usable, len(usable), "or")
+        raise OptionError(f"The chart '{kind}' needs {chosen.needs}. Choose {choices}.", "kind")
+    for option, size in (("width", width), ("height", height)):
+        if size is not None:
+            check_size(option, size, _SMALLEST_SIDE, _LARGEST_SIDE)
+    options |= {} if variable is None else {"variable": variable}
+    known = [*list(signature(chosen.draw).parameters)[1:], "title", "width", "height"]
+    for option in options:
+        if option not in known:
+            raise OptionError(unknown(f"option of the chart '{kind}' called", option, known), option)
+    drawing = chosen.draw(suited, **options)
+    if absent := [label for label in models if label not in {row["model"] for row in drawing.rows}]:
+        drawing.subtitle += f" Left out, with nothing to show here: {', '.join(absent)}."
+    return drawing.finish(title if title is None else str(title), width, height)

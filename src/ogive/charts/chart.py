@@ -1,0 +1,102 @@
+"""A finished chart, and the files that it can become."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from ogive.charts.bundle import javascript, script_json
+from ogive.errors import OptionError
+from ogive.files import PathLike, format_of, write_atomically
+from ogive.tables import escape_html
+
+if TYPE_CHECKING:
+    import altair as alt
+
+_PAGE = """\
+<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>body {{ margin: 2rem 1rem; text-align: center; }} svg {{ max-width: 100%; height: auto; }}</style>
+</head>
+<body>
+<div id="chart"></div>
+<script type="module">{bundle}</script>
+<script type="module">vegaEmbed("#chart", {spec}, {{actions: false, renderer: "svg"}});</script>
+</body>
+</html>
+"""
+
+
+@dataclass(frozen=True, repr=False)
+class Chart:
+    """A chart, which shows in a notebook and saves without a browser or a network.
+
+    Attributes:
+        spec: The Vega-Lite specification, as plain JSON values. The numbers drawn are in `spec["datasets"]`.
+        title: What the chart shows.
+        subtitle: How to read it.
+    """
+
+    spec: dict[str, Any]
+    title: str
+    subtitle: str
+
+    def save(self, path: PathLike, *, scale: float = 2) -> None:
+        """Write the chart as png, svg, pdf or html, whichever the path's extension names.
+
+        Args:
+            path: Where to write. An existing file is replaced only once the new one is complete.
+            scale: For png, the pixels to each unit of width. Use 4 for print.
+        """
+        renderers = {
+            "png": lambda: self.to_png(scale=scale),
+            "svg": lambda: self.to_svg().encode(),
+            "pdf": self.to_pdf,
+            "html": lambda: self.to_html().encode(),
+        }
+        render = renderers[format_of(path, renderers)]
+        write_atomically(path, lambda draft: draft.write_bytes(render()))
+
+    def to_altair(self) -> "alt.TopLevelMixin":
+        """The chart as an Altair object, to restyle or to combine with others."""
+        import altair as alt
+
+        return alt.Chart.from_dict(self.spec)
+
+    def to_svg(self) -> str:
+        """The chart as an SVG image."""
+        import vl_convert
+
+        return vl_convert.vegalite_to_svg(self.spec)
+
+    def to_png(self, *, scale: float = 2) -> bytes:
+        """The chart as a PNG image, with `scale` pixels to each unit of width."""
+        import vl_convert
+
+        check_size("scale", scale, 0.25, 8)
+        return vl_convert.vegalite_to_png(self.spec, scale=scale)
+
+    def to_pdf(self) -> bytes:
+        """The chart as a one-page PDF document."""
+        import vl_convert
+
+        return vl_convert.vegalite_to_pdf(self.spec)
+
+    def to_html(self) -> str:
+        """A page that draws the chart, with values under the pointer, and needs no other file."""
+        return _PAGE.format(title=escape_html(self.title), bundle=javascript(), spec=script_json(self.spec))
+
+    def __repr__(self) -> str:
+        return f"<Chart: {self.title}. save(path) writes it as png, svg, pdf or html>"
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+
+def check_size(option: str, value: object, least: float, most: float) -> None:
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise OptionError(f"{option} must be a number from {least:g} to {most:,}, not {value!r}.", option)

@@ -1,0 +1,168 @@
+"""Charts that check a model against outcomes, and the climb to its estimates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ogive.charts import theme
+from ogive.charts.drawing import TIP, Drawing, Row, curve_layers, guide, interval_layers, layer, quantity
+from ogive.charts.legend import arrange
+from ogive.charts.results import Models, drawable, quantity_of
+from ogive.charts.wording import capital, figure, intervals_note, sentences, tip, with_interval
+from ogive.errors import DataError
+from ogive.tables import Table
+
+_SCATTER_POINTS = 1_000
+_SQUARE = 360
+_RATES = ("sensitivity", "specificity", "precision", "accuracy")
+
+
+def _source_note(data: Any) -> str:
+    return "On the rows of the fit." if data is None else "On the rows given."
+
+
+def _binned_rows(label: str, table: Table, x: str, value: str) -> list[Row]:
+    return [
+        {"model": label, "outcome": row["outcome"], "nobs": row["nobs"], "x": row[x], "value": row[value]}
+        | {"low": row["conf_low"], "high": row["conf_high"]}
+        for row in table.rows()
+    ]
+
+
+def residuals(models: Models, *, residual: Any = "response", bins: int | None = 20, data: Any = None) -> Drawing:
+    phrase, percent = quantity_of(models, None)
+    rows = []
+    for label, model in models.items():
+        table = model.residuals(residual, bins=bins, data=data)
+        rows += _scatter_rows(label, table) if bins is None else _binned_rows(label, table, "fitted", "residual")
+    rows = drawable(rows)
+    legend = replace(arrange(rows, models), varied=False, keyed=False)
+    for row in rows:  # overlaid, the intervals of several series would hide one another
+        row["tip"] = tip(row, f"fitted {figure(row['x'], percent)}", f"residual {with_interval(row, 'value')}")
+        row["panel"] = ", ".join(filter(None, [row["panel"], row["series"] if len(legend.colors) > 1 else ""]))
+    x = quantity("x", f"Fitted {phrase.removeprefix('expected ')}", "~%" if percent else None, padding=10, nice=False)
+    words = "observed − fitted" if residual == "response" else f"{capital(residual)} residual"
+    y = quantity("value", capital(words) if bins is None else f"Mean {words}")
+    if bins is None:
+        marks = [layer("point", {"x": x, "y": y, **legend.fill(), **TIP}, size=22, opacity=0.45)]
+        title, reading = "Residuals", f"Each dot is a row, of at most {_SCATTER_POINTS:,} drawn at random."
+    else:
+        marks = interval_layers({"x": x}, "y", y, legend)
+        title = "Binned residuals"
+        reading = sentences("Dots should scatter about zero with no pattern.", intervals_note("Lines", rows, 0.95))
+    own_scales = ["x"] if any(row["outcome"] for row in rows) else []
+    return Drawing(title, sentences(reading, _source_note(data)), rows, [guide(y=0), *marks], own_scales=own_scales)
+
+
+def _scatter_rows(label: str, table: Table) -> list[Row]:
+    fitted, residual, outcomes = table["fitted"], table["residual"], table["outcome"]
+    # Random, because a fixed stride can fall into step with the outcomes or the order of the rows.
+    chosen = np.sort(np.random.default_rng(0).choice(len(table), min(len(table), _SCATTER_POINTS), replace=False))
+    return [
+        {"model": label, "outcome": outcomes[i], "x": fitted[i], "value": residual[i], "low": None, "high": None}
+        for i in chosen
+    ]
+
+
+def calibration(models: Models, *, bins: int = 10, data: Any = None, level: float = 0.95) -> Drawing:
+    phrase, percent = quantity_of(models, None)
+    rows = drawable(
+        [
+            row
+            for label, model in models.items()
+            for row in _binned_rows(label, model.calibration(data, bins=bins, level=level), "predicted", "observed")
+        ]
+    )
+    legend = arrange(rows, models)
+    for row in rows:
+        seen = f"observed {with_interval(row, 'value', percent)}"
+        row["tip"] = tip(row, f"predicted {figure(row['x'], percent)}", seen, f"{row['nobs']:,} rows")
+    ends = [row[name] for row in rows for name in ("x", "value", "low", "high") if row[name] is not None]
+    low, high = min(0, *ends), max(ends)
+    high = max(high, 1) if percent and high > 0.8 else high + 0.04 * (high - low)
+    number_format, name = "~%" if percent else None, phrase.removeprefix("expected ")
+    x = quantity("x", f"Predicted {name}", number_format, domain=[low, high], nice=False)
+    y = quantity("value", "Observed share" if percent else "Observed mean", number_format, **x["scale"])
+    layers = [guide(x=low, y=low, x2=high, y2=high), *interval_layers({"x": x}, "y", y, legend)]
+    reading = "Dots near the diagonal mean that predictions can be taken at face value."
+    subtitle = sentences(reading, intervals_note("Lines", rows, level), _source_note(data))
+    return Drawing("Calibration", subtitle, rows, layers, width=_SQUARE, square=True)
+
+
+def roc(models: Models, *, cutoff: float | None = None, data: Any = None) -> Drawing:
+    rows, chosen, areas = [], [], []
+    for label, model in models.items():
+        [score] = model.evaluate(data, cutoff=cutoff).rows()
+        found = [_roc_point(row) for row in model.cutoffs(data).rows()]
+        # A straight line can predict beyond 0 and 1, so its curve need not reach the corners by itself.
+        points = [{"x": 1.0, "value": 1.0, "cutoff": None}, *drawable(found), {"x": 0.0, "value": 0.0, "cutoff": None}]
+        rows += [point | {"model": label, "order": order} for order, point in enumerate(points)]
+        chosen.append(_roc_point(score) | {"model": label})
+        areas.append(f"{score['auc']:.3f}" + (f" for {label}" if len(models) > 1 else ""))
+    legend = arrange(rows + chosen, models)
+    for row in rows + chosen:
+        rates = f"finds {figure(row['value'], True)} of events", f"false alarms {figure(row['x'], True)}"
+        row["tip"] = tip(row, "" if row["cutoff"] is None else f"cutoff {row['cutoff']:g}", *rates)
+    x = quantity("x", "False alarms (1 − specificity)", "%", domain=[0, 1])
+    y = quantity("value", "Events found (sensitivity)", "%", domain=[0, 1])
+    line, hover = curve_layers(x, y, legend, band=False)
+    line["encoding"]["order"] = {"field": "order"}
+    dot = layer("point", {"x": x, "y": y, **legend.fill(), **TIP}, "chosen", size=110, stroke=theme.PAPER)
+    cutoffs_used = " and ".join(dict.fromkeys(f"{row['cutoff']:g}" for row in chosen))
+    reading = (
+        f"The area beneath (AUC) is {', '.join(areas)}; guessing gives 0.5. The dot is a cutoff of {cutoffs_used}."
+    )
+    layers = [guide(x=0, y=0, x2=1, y2=1), line, hover, dot]
+    subtitle = sentences(reading, _source_note(data))
+    return Drawing("ROC curve", subtitle, rows, layers, {"chosen": chosen}, width=_SQUARE, square=True)
+
+
+def _roc_point(row: Row) -> Row:
+    if row["sensitivity"] is None or row["specificity"] is None:
+        raise DataError("These rows all have the same outcome, and an ROC curve needs both: give other data=.", "data")
+    return {"x": 1 - row["specificity"], "value": row["sensitivity"], "cutoff": row["cutoff"]}
+
+
+def cutoffs(
+    models: Models, *, costs: Mapping[str, float] | None = None, cutoff: float | None = None, data: Any = None
+) -> Drawing:
+    rows, used = [], []
+    for label, model in models.items():
+        used.append(model.evaluate(data, cutoff=cutoff, costs=costs).rows()[0]["cutoff"])
+        table = model.cutoffs(data, costs=costs).rows()
+        for measure in _RATES if costs is None else ["cost"]:
+            rows += [
+                {"model": label, "group": capital(measure), "x": row["cutoff"], "value": row[measure]} for row in table
+            ]
+    rows = drawable(rows)
+    legend = arrange(rows, models)
+    for row in rows:
+        row["tip"] = tip(row, f"cutoff {row['x']:g}", figure(row["value"], costs is None))
+    x = quantity("x", "Cutoff: the event is predicted above it", domain=[0, 1])
+    y = quantity("value", None, "%", domain=[0, 1]) if costs is None else quantity("value", "Total cost", zero=True)
+    used = list(dict.fromkeys(used))
+    layers = [*(guide(x=each) for each in used), *curve_layers(x, y, legend, band=False)]
+    origin = "the cutoff that the costs imply" if costs is not None and cutoff is None else "the cutoff in use"
+    reading = f"The upright line is {origin}, {' and '.join(f'{each:.3g}' for each in used)}."
+    title = "Hits at each cutoff" if costs is None else "Cost of mistakes at each cutoff"
+    return Drawing(title, sentences(reading, _source_note(data)), rows, layers)
+
+
+def iterations(models: Models) -> Drawing:
+    rows = [
+        {"model": label, "x": row["iteration"], "value": row["loglik"]}
+        for label, model in models.items()
+        for row in model.iterations().rows()
+    ]
+    rows = drawable(rows)
+    legend = arrange(rows, models)
+    for row in rows:
+        row["tip"] = tip(row, f"iteration {row['x']}", f"{row['value']:,.4f}".replace("-", "−"))
+    x, y = quantity("x", "Iteration", "d", padding=12, nice=False), quantity("value", "Log-likelihood")
+    last = max(row["x"] for row in rows)
+    x["axis"]["values"] = list(range(0, last + 1, last // 15 + 1))
+    line, _ = curve_layers(x, y, legend, band=False)
+    layers = [line, layer("point", {"x": x, "y": y, **legend.fill(), **TIP})]
+    return Drawing("The climb of the log-likelihood", "Each dot is one step towards the estimates.", rows, layers)

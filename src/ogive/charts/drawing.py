@@ -1,0 +1,137 @@
+"""The parts that every chart is made of.
+
+Rows have fixed field names (`x`, `y`, `low`, `high`, `series`, `panel`, `tip`). Users' words appear only as values and
+titles, because Vega-Lite reads dots and brackets in a field's name as a path, and then draws nothing.
+"""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from ogive.charts import theme
+from ogive.charts.chart import Chart
+from ogive.charts.legend import Legend
+from ogive.tables import printable
+
+Row: TypeAlias = dict[str, Any]
+Spec: TypeAlias = dict[str, Any]
+
+WIDTH, HEIGHT = 560, 320
+_PANELS_WIDTH, _PANEL_GAP = 690, 28
+_TITLE_PIXELS, _SUBTITLE_PIXELS = 7.6, 5.9  # of an average character
+
+
+@dataclass
+class Drawing:
+    """Layers of marks over `rows`, repeated for each panel that the rows name. `extras` holds any further datasets."""
+
+    title: str
+    subtitle: str
+    rows: list[Row]
+    layers: list[Spec]
+    extras: dict[str, list[Row]] = field(default_factory=dict)
+    width: int = WIDTH
+    height: int | None = None
+    square: bool = False
+    panels_across: int = 3
+    own_scales: Sequence[str] = ()
+
+    def finish(self, title: str | None, width: float | None, height: float | None) -> Chart:
+        """The chart, with the caller's title and size in place of its own. An empty title removes the heading."""
+        panels = distinct(row.get("panel", "") for row in self.rows)
+        across = min(2 if len(panels) == 4 else len(panels), self.panels_across) or 1
+        usual_width = self.width if across == 1 else _PANELS_WIDTH // across - _PANEL_GAP
+        usual_height = usual_width if self.square else self.height or (HEIGHT if len(panels) < 2 else 220)
+        view: Spec = {"width": width or usual_width, "height": height or usual_height, "layer": self.layers}
+        room = max(across * (view["width"] + _PANEL_GAP), 420)
+        if len(panels) > 1:
+            self.rows = [row | {"panel_order": panels.index(row["panel"])} for row in self.rows]
+            order = {"field": "panel_order", "op": "min"}
+            facet = {"field": "panel", "type": "nominal", "title": None, "sort": order}
+            resolve = {"scale": dict.fromkeys(self.own_scales, "independent")}
+            view = {"facet": facet, "columns": across, "spacing": _PANEL_GAP, "spec": view, "resolve": resolve}
+        heading = title or self.title
+        if title != "":
+            lines = textwrap.wrap(self.subtitle, int(room / _SUBTITLE_PIXELS))
+            view["title"] = {"text": textwrap.wrap(heading, int(room / _TITLE_PIXELS)), "subtitle": lines}
+        spec = {
+            "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
+            "description": f"{heading}. {self.subtitle}",
+            "data": {"name": "rows"},
+            **view,
+            "datasets": {"rows": self.rows, **self.extras},
+        }
+        return Chart(_plain(spec) | {"config": deepcopy(theme.CONFIG)}, printable(heading), printable(self.subtitle))
+
+
+def _plain(value: Any) -> Any:
+    """The value with nothing in it that JSON or SVG would refuse."""
+    if isinstance(value, str):
+        return printable(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.item() if hasattr(value, "item") else value
+
+
+def distinct(values: Iterable[Any]) -> list[Any]:
+    """The values in order of first appearance."""
+    return list(dict.fromkeys(values))
+
+
+def layer(mark: str, encoding: Spec, data: str | None = None, **style: Any) -> Spec:
+    # Vega-Lite's own description of each mark pastes the axis titles into code, where a backslash would break it.
+    source = {"data": {"name": data}} if data else {}
+    return {**source, "mark": {"type": mark, "aria": False, **style}, "encoding": encoding}
+
+
+def fixed_layer(mark: str, encoding: Spec, **style: Any) -> Spec:
+    """A mark that is drawn once in every panel, such as a line at zero."""
+    return layer(mark, encoding, **style) | {"data": {"values": [{}]}}
+
+
+def guide(**position: float) -> Spec:
+    """A dashed line to read the data against, at `x` or `y`, or from there to `x2`, `y2`."""
+    encoding = {channel: {"datum": value} for channel, value in position.items()}
+    return fixed_layer("rule", encoding, strokeDash=[4, 4], color=theme.MUTED)
+
+
+def quantity(name: str, title: str | None, number_format: str | None = None, **scale: Any) -> Spec:
+    """A numeric field on an axis."""
+    axis = {"title": title and textwrap.wrap(title, 64)} | ({"format": number_format} if number_format else {})
+    return {"field": name, "type": "quantitative", "axis": axis, "scale": {"zero": False, **scale}}
+
+
+def category(name: str, title: str | None, values: Sequence[str], **axis: Any) -> Spec:
+    """A text field on an axis, in the order given."""
+    axis = {"title": title, "labelColor": theme.INK, "labelLimit": 260, **axis}
+    return {"field": name, "type": "nominal", "axis": axis, "scale": {"domain": list(values)}}
+
+
+TIP: Spec = {"tooltip": {"field": "tip"}}
+
+
+def curve_layers(x: Spec, y: Spec, legend: Legend, band: bool = True) -> list[Spec]:
+    """A line for each series, over its band from `low` to `high`, with values under the pointer."""
+    opacity = theme.BAND_OPACITY * (1 if len(legend.colors) < 3 else 0.7)
+    area = {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}, **legend.fill()}
+    return [
+        *([layer("area", area, opacity=opacity)] if band else []),
+        layer("line", {"x": x, "y": y, **legend.stroke()}),
+        layer("point", {"x": x, "y": y, **TIP}, opacity=0, size=150),
+    ]
+
+
+def interval_layers(place: Spec, along: str, value: Spec, legend: Legend) -> list[Spec]:
+    """A dot for each row, on a line from `low` to `high` along the `x` or `y` axis."""
+    ends = {along: value | {"field": "low"}, f"{along}2": {"field": "high"}}
+    return [
+        layer("rule", {**place, **ends, **legend.stroke(key=False), **TIP}, strokeWidth=2, strokeCap="round"),
+        layer("point", {**place, along: value, **legend.dots(), **TIP}),
+    ]

@@ -1,0 +1,60 @@
+"""The words and numbers that charts print."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from ogive.columns import label_of
+from ogive.tables import numbers
+
+
+def capital(phrase: str) -> str:
+    return phrase[:1].upper() + phrase[1:]
+
+
+def figure(value: float, percent: bool = False) -> str:
+    """A number to three significant figures, or a share in per cent."""
+    if percent:
+        return numbers.per_cent(value, 3).replace("-", "−")
+    return (f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:z#.3g}".rstrip(".")).replace("-", "−")
+
+
+def with_interval(row: Mapping[str, Any], value: str, percent: bool = False) -> str:
+    """Such as `0.218 (0.190 to 0.246)`, from the row's `value`, `low` and `high`."""
+    if row["low"] is None or row["high"] is None:
+        return figure(row[value], percent)
+    return f"{figure(row[value], percent)} ({figure(row['low'], percent)} to {figure(row['high'], percent)})"
+
+
+def tip(row: Mapping[str, Any], *parts: str) -> str:
+    """What the pointer shows: the row's series and panel, then `parts`."""
+    return " · ".join(filter(None, [row["panel"], row["series"], *parts]))
+
+
+def setting(row: Mapping[str, Any], columns: Collection[str]) -> str:
+    """Such as `female = 1, plan = Pro`."""
+    return ", ".join(f"{name} = {label_of(row[name])}" for name in columns)
+
+
+def intervals_note(marks: str, rows: Collection[Mapping[str, Any]], level: float) -> str:
+    has_errors = any(row["low"] is not None for row in rows)
+    return f"{marks} are {100 * level:g}% confidence intervals." if has_errors else ""
+
+
+def held_note(at: object) -> str:
+    """The variables that `at` holds at one value."""
+    values = {name: np.ravel(each) for name, each in at.items()} if isinstance(at, Mapping) else {}
+    held = {name: each[0] for name, each in values.items() if len(each) == 1}
+    return f"With {setting(held, held)}." if held else ""
+
+
+def others_note(others: str) -> str:
+    """How the variables that a chart does not show are set."""
+    if others == "observed":
+        return "Averaged over the rows."
+    return f"Other variables are at their {'means' if others == 'mean' else 'typical values'}."
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))

@@ -1,0 +1,153 @@
+"""What goes into a report, in any format."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ogive import __version__
+from ogive.charts import Chart, kinds
+from ogive.charts.estimates import average_effects
+from ogive.charts.wording import capital, figure
+from ogive.data import open_data
+from ogive.errors import DataError, OgiveError
+from ogive.report.blocks import Block, Bullets, Code, Facts, Paragraph, Report
+from ogive.report.cautions import cautions
+from ogive.tables import Table
+
+if TYPE_CHECKING:
+    from ogive.model import Model
+
+_MOST_SENTENCES, _MOST_CURVES, _MOST_LEVELS = 24, 4, 6
+_RATIOS = {
+    **dict.fromkeys(("logit", "mlogit", "ologit", "clogit"), "odds_ratios"),
+    **dict.fromkeys(("poisson", "negbin"), "rate_ratios"),
+}
+
+
+def compose(model: "Model", data: Any) -> Report:
+    if data is not None:  # opened once, and read as the fit's data was
+        data = open_data(data, **{name: model.options[name] for name in ("na", "labels") if name in model.options})
+    summary = model.summary()
+    facts = [(label, str(fact)) for label, fact in summary.facts if label != "Formula"]
+    sections = {
+        "Data": [Facts(facts), *_predictors(model)],
+        "Effects": list(_effects(model, data)),
+        "Predictions": list(_predictions(model)),
+        "Coefficients": list(_coefficients(model)),
+        "Fit": list(_fit(model, data)),
+        "Cautions": [Bullets(cautions(model))],
+        "Code": list(_code(model, data)),
+    }
+    title = f"{summary.title}: {model.outcome}"
+    return Report(title, model.formula, {heading: blocks for heading, blocks in sections.items() if blocks})
+
+
+def _predictors(model: "Model") -> Iterator[Block]:
+    variables = model.variables
+    numbers = {name: each for name, each in variables.items() if math.isfinite(each.mean)}
+    if numbers:
+        headers = {"mean": "Mean", "sd": "Std. deviation", "low": "Lowest", "high": "Highest"}
+        columns = {name: [getattr(each, name) for each in numbers.values()] for name in headers}
+        yield Table({"variable": list(numbers), **columns}, "Predictors in the rows used", headers=headers)
+    levels = []
+    for name, each in variables.items():
+        commonest = sorted(zip(each.shares, each.levels, strict=False), reverse=True)
+        listed = [f"{level} {figure(share, percent=True)}" for share, level in commonest[:_MOST_LEVELS]]
+        rest = [f"{len(commonest) - _MOST_LEVELS:,} more"] if len(commonest) > _MOST_LEVELS else []
+        if listed:
+            levels.append((name, f"{', '.join(listed + rest)}; the base is {each.base}"))
+    if levels:
+        yield Facts(levels)
+
+
+def _effects(model: "Model", data: Any) -> Iterator[Block]:
+    if not model.variables:
+        return
+    if model.has_rows or data is not None:
+        table = effects = model.effects(data=data)
+        yield Paragraph(f"On average over the rows {'used' if data is None else 'given'}, with all else held fixed:")
+    elif saved := average_effects(model):
+        table, effects = saved, model.effects(others="mean")
+        yield Paragraph("With the other variables at their means, so not quite the averages that follow:")
+    else:
+        yield Paragraph("Effects depend on where they are measured, so they need rows: give some with data=.")
+        return
+    # A variable in logs has two rows, and the one about a percentage says it better.
+    rows = effects.rows()
+    logged = {row["variable"] for row in rows if row["contrast"] == "dY/dlog(X)"}
+    said = [
+        sentence
+        for row, sentence in zip(rows, effects.explain(), strict=True)
+        if not (row["variable"] in logged and row["contrast"] == "dY/dX")
+    ]
+    yield Bullets(said[:_MOST_SENTENCES])
+    if len(said) > _MOST_SENTENCES:
+        yield Paragraph(f"The table holds {len(said) - _MOST_SENTENCES:,} more.")
+    yield from _effects_chart(model, data, rows)
+    yield table
+
+
+def _effects_chart(model: "Model", data: Any, rows: list[dict[str, Any]]) -> Iterator[Block]:
+    """Numbers move by a standard deviation, so that their units do not decide which effect looks largest."""
+    sloped = {row["variable"] for row in rows if row["contrast"] == "dY/dX"}
+    has_rows = model.has_rows or data is not None
+    # A step from the top of its range would leave a spline undefined.
+    steps = (
+        dict.fromkeys(sloped, "sd") if has_rows and len(model.variables) > 1 and "bs(" not in model.formula else None
+    )
+    yield from _chart(model, "effects", change=steps, data=data)
+
+
+def _chart(model: "Model", kind: str, variable: str | None = None, **options: Any) -> Iterator[Chart | Paragraph]:
+    try:
+        yield model.plot(kind, variable, **options)
+    except DataError as error:
+        yield Paragraph(f"The chart of {kind} is left out. {error}")
+
+
+def _predictions(model: "Model") -> Iterator[Block]:
+    saved = average_effects(model)
+    if saved is None:
+        return
+    clearest = sorted((row for row in saved.rows() if row["estimate"]), key=lambda row: -abs(row["statistic"] or 0))
+    names = list(dict.fromkeys(row["variable"] for row in clearest))
+    if len(names) > _MOST_CURVES:
+        yield Paragraph(f"These are the {_MOST_CURVES} variables whose effects stand out most clearly from chance.")
+    for name in names[:_MOST_CURVES]:
+        yield from _chart(model, "predictions", name, height=220)
+
+
+def _coefficients(model: "Model") -> Iterator[Block]:
+    yield model.coefficients()
+    if model.name in _RATIOS and model.variables:
+        yield getattr(model, _RATIOS[model.name])()
+
+
+def _fit(model: "Model", data: Any) -> Iterator[Block]:
+    if model.nobs is not None:
+        yield model.statistics()
+    if not model.has_rows and data is None:
+        yield Paragraph("The model holds no rows, so its predictions were not checked: give some with data=.")
+        return
+    try:
+        scores = model.evaluate(data)
+    except OgiveError as error:  # such as new rows whose outcomes are not known yet
+        yield Paragraph(f"Predictions were not checked against outcomes. {error}")
+        return
+    [score] = scores.rows()
+    if score.get("accuracy") is not None:
+        rule = f"at a cutoff of {score['cutoff']:g}" if model.kind == "binary" else "taking the likeliest outcome"
+        yield Paragraph(
+            f"{capital(rule)}, the model is right for {figure(score['accuracy'], True)} of these observations. "
+            f"Always guessing the commonest outcome is right for {figure(score['majority_accuracy'], True)}."
+        )
+    yield scores
+    for kind in ("calibration", "roc", "residuals"):
+        if kind in kinds(model):
+            yield from _chart(model, kind, data=data)
+
+
+def _code(model: "Model", data: Any) -> Iterator[Block]:
+    yield Paragraph(f"Made with ogive {__version__}. This Python gives the same results from the same data.")
+    given = "" if data is None else ", data=rows"
+    yield Code(f'{model.code().rstrip()}\nm.report("report.html"{given})')
