@@ -112,7 +112,7 @@ EXAMPLES = {
 
 
 def example(name: str, *, seed: int = 0) -> pl.DataFrame:
-    """A simulated data set whose true model is known. `ogive.examples.EXAMPLES` describes each.
+    """A simulated data set whose true model is known. `og.EXAMPLES` describes each.
 
     Args:
         name: `loans`, `churn`, `plans`, `ratings`, `visits`, `spending`, `wages`, `panel` or `travel`.

@@ -12,13 +12,10 @@ from ogive.cli.output import check_outputs, print_json, print_notes, print_summa
 from ogive.cli.spelling import command_line, flags
 from ogive.data import open_data
 from ogive.errors import OptionError
-from ogive.examples import EXAMPLES
 from ogive.tables import FRAME_FORMATS, TABLE_FORMATS, Summary, write_frames
 
 Probability = Annotated[float | None, Parameter(metavar="P", validator=validators.Number(gte=0, lte=1))]
 Destination = Annotated[Output, Parameter(alias="-o")]
-
-_REPORT_FORMATS = ("html", "docx", "md")
 
 
 def fit(
@@ -47,7 +44,7 @@ def fit(
         report: Write a report to this html, docx or md file.
         json: Print one JSON object in place of the tables.
     """
-    check_outputs([file], (save, None), (report, _REPORT_FORMATS))
+    check_outputs([file], (save, None), (report, None if report is None else _report_formats()))
     if cutoff is not None and save is None:
         raise OptionError("--cutoff is kept in the model file, so it needs --save.", "cutoff")
     fitted = og.fit(formula, file, model=model, **keywords(sample, particular, reading))
@@ -177,11 +174,11 @@ def example(name: Text = None, /, *, output: Destination = None, seed: int = 0) 
     if name is None:
         if output is not None:
             raise OptionError("Name the example to write, as in: ogive example loans --output loans.csv", "name")
-        print(Summary("Examples", [(each, known.description) for each, known in EXAMPLES.items()]))
+        print(Summary("Examples", [(each, known.description) for each, known in og.EXAMPLES.items()]))
         return
     write_frames([og.example(name, seed=seed)], sys.stdout.buffer if output is None else output)
     if output is not None:
-        known = EXAMPLES[name]
+        known = og.EXAMPLES[name]
         words = ["ogive", "fit", output, known.formula, *flags({"model": known.model} | known.options)]
         print(f"{known.description}\nFit its true model with:\n  {command_line(words)}", file=sys.stderr)
 
@@ -199,6 +196,12 @@ def app(
     from ogive.app import serve
 
     serve(file=file, port=port, browser=not no_browser)
+
+
+def _report_formats() -> tuple[str, ...]:
+    from ogive.report import FORMATS
+
+    return FORMATS
 
 
 ALL: tuple[Callable[..., None], ...] = (fit, compare, predict, evaluate, example, app)
