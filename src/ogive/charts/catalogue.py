@@ -35,7 +35,7 @@ def _is_binary(model: "Model") -> bool:
 
 
 def _has_shares(model: "Model") -> bool:
-    return bool(model.outcomes and model.variables)
+    return bool(model.outcomes and model.variables) and model.name != "lpm"
 
 
 def _has_climb(model: "Model") -> bool:
@@ -54,7 +54,7 @@ _KINDS = {
     "roc": _Kind(diagnostics.roc, _is_binary, "a yes/no outcome"),
     "calibration": _Kind(diagnostics.calibration),
     "cutoffs": _Kind(diagnostics.cutoffs, _is_binary, "a yes/no outcome"),
-    "shares": _Kind(curves.shares, _has_shares, "a predictor and an outcome with labels"),
+    "shares": _Kind(curves.shares, _has_shares, "a predictor, and probabilities that stay between 0 and 1"),
     "iterations": _Kind(diagnostics.iterations, _has_climb, "a model that was fitted here by climbing a likelihood"),
     "paths": _Kind(paths.paths, _has_predictor, "a predictor"),
 }

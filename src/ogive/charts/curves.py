@@ -22,7 +22,7 @@ from ogive.charts.drawing import (
     layer,
     quantity,
 )
-from ogive.charts.legend import arrange
+from ogive.charts.legend import Legend, arrange
 from ogive.charts.results import Models, checked_names, drawable, estimate_rows, first_of, quantity_of
 from ogive.charts.wording import capital, figure, held_note, intervals_note, others_note, sentences, tip, with_interval
 from ogive.columns import label_of
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _POINTS, _AVERAGED_POINTS = 81, 25  # an averaged point costs a pass over the rows
 _RUG_ROWS = 300
+_RUG_STYLE: Spec = {"orient": "vertical", "size": 8, "yOffset": -4, "color": theme.MUTED, "opacity": 0.3}
 _MOST_LEVELS = 40
 
 
@@ -152,6 +153,7 @@ def predictions(
     on: str | None = None,
     data: Any = None,
     level: float = 0.95,
+    rug: bool = True,
 ) -> Drawing:
     sweep = _Sweep.of(models, variable, at, others, span, alternative)
     phrase, percent = quantity_of(sweep.models, on)
@@ -171,11 +173,11 @@ def predictions(
         drawing.layers += curve_layers(x, y, legend)
         if first_of(sweep.models).variables[sweep.name].varies and alternative is None:
             drawing.own_scales = ["x"]
-        elif data is None and (rug := _rug(sweep, rows)):
-            drawing.extras["rug"] = rug
+        elif rug and data is None and (seen := _rug(sweep, rows)):
+            drawing.extras["rug"] = seen
             ticks = {"x": x, "y": {"value": "height"}}
-            drawing.layers.append(layer("rule", ticks, "rug", y2={"expr": "height"}, y2Offset=-7, opacity=0.3))
-            notes.append("Ticks mark a sample of the rows.")
+            drawing.layers.append(layer("tick", ticks, "rug", **_RUG_STYLE))
+            notes.append("Ticks mark some of the rows.")
     drawing.subtitle = sentences(*notes)
     return drawing
 
@@ -211,22 +213,20 @@ def shares(
     for row in sweep.rows(lambda model, **where: model.average_predictions(**where, by=by, data=data)):
         model = models[row["model"]]
         if model.kind == "binary":
-            rows += [row | {"outcome": model.event}, row | {"outcome": model.outcomes[0], "value": 1 - row["value"]}]
+            no, yes = (f"{model.outcome} = {label}" for label in model.outcomes)
+            rows += [row | {"outcome": yes}, row | {"outcome": no, "value": 1 - row["value"]}]
         else:
             rows.append(row)
-    if any(row["value"] < 0 for row in rows):
-        raise OptionError(
-            "The line leaves 0 to 1 here, so its predictions are not shares: plot 'predictions', or narrow span=.",
-            "span",
-        )
+    first = first_of(sweep.models)
     legend = arrange(rows, models, ("outcome", "model", "group"))
+    if first.kind == "binary" and len(legend.colors) == 2:
+        legend = Legend(dict(zip(legend.colors, (theme.BLUE, theme.RULE), strict=True)))
     piles: dict[tuple[str, Any], float] = {}
     for row in rows:
         bottom = piles.get((row["panel"], row["x"]), 0.0)
         piles[row["panel"], row["x"]] = bottom + row["value"]
         row |= {"bottom": bottom, "top": bottom + row["value"]}
         row["tip"] = sweep.tip(row, figure(row["value"], percent=True))
-    first = first_of(sweep.models)
     x, y = sweep.axis(rows), quantity("top", "Predicted share", "%", domain=[0, 1])
     stacked = {"x": x, "y": y, "y2": {"field": "bottom"}, **legend.fill(key=True)}
     if sweep.is_number:

@@ -1,14 +1,13 @@
 """Charts that check a model against outcomes, and the climb to its estimates."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ogive.charts import theme
 from ogive.charts.drawing import TIP, Drawing, Row, curve_layers, guide, interval_layers, layer, quantity
-from ogive.charts.legend import arrange
+from ogive.charts.legend import arrange, set_apart
 from ogive.charts.results import Models, drawable, quantity_of
 from ogive.charts.wording import capital, figure, intervals_note, sentences, tip, with_interval
 from ogive.errors import DataError
@@ -21,6 +20,13 @@ _RATES = ("sensitivity", "specificity", "precision", "accuracy")
 
 def _source_note(data: Any) -> str:
     return "On the rows of the fit." if data is None else "On the rows given."
+
+
+def _predicted(phrase: str, rows: list[Row]) -> str:
+    """The quantity's name, which must be short beneath a panel."""
+    if rows[0]["panel"] and phrase.startswith("probability"):
+        return "probability"
+    return phrase.removeprefix("expected ")
 
 
 def _binned_rows(label: str, table: Table, x: str, value: str) -> list[Row]:
@@ -38,11 +44,11 @@ def residuals(models: Models, *, residual: Any = "response", bins: int | None = 
         table = model.residuals(residual, bins=bins, data=data)
         rows += _scatter_rows(label, table) if bins is None else _binned_rows(label, table, "fitted", "residual")
     rows = drawable(rows)
-    legend = replace(arrange(rows, models), varied=False, keyed=False)
-    for row in rows:  # overlaid, the intervals of several series would hide one another
+    legend = arrange(rows, models)
+    for row in rows:
         row["tip"] = tip(row, f"fitted {figure(row['x'], percent)}", f"residual {with_interval(row, 'value')}")
-        row["panel"] = ", ".join(filter(None, [row["panel"], row["series"] if len(legend.colors) > 1 else ""]))
-    x = quantity("x", f"Fitted {phrase.removeprefix('expected ')}", "~%" if percent else None, padding=10, nice=False)
+    legend = set_apart(rows, legend)
+    x = quantity("x", f"Fitted {_predicted(phrase, rows)}", "~%" if percent else None, padding=10, nice=False)
     words = "observed − fitted" if residual == "response" else f"{capital(residual)} residual"
     y = quantity("value", capital(words) if bins is None else f"Mean {words}")
     if bins is None:
@@ -79,11 +85,12 @@ def calibration(models: Models, *, bins: int = 10, data: Any = None, level: floa
     for row in rows:
         seen = f"observed {with_interval(row, 'value', percent)}"
         row["tip"] = tip(row, f"predicted {figure(row['x'], percent)}", seen, f"{row['nobs']:,} rows")
+    legend = set_apart(rows, legend)
     ends = [row[name] for row in rows for name in ("x", "value", "low", "high") if row[name] is not None]
     low, high = min(0, *ends), max(ends)
     high = max(high, 1) if percent and high > 0.8 else high + 0.04 * (high - low)
-    number_format, name = "~%" if percent else None, phrase.removeprefix("expected ")
-    x = quantity("x", f"Predicted {name}", number_format, domain=[low, high], nice=False)
+    number_format = "~%" if percent else None
+    x = quantity("x", f"Predicted {_predicted(phrase, rows)}", number_format, domain=[low, high], nice=False)
     y = quantity("value", "Observed share" if percent else "Observed mean", number_format, **x["scale"])
     layers = [guide(x=low, y=low, x2=high, y2=high), *interval_layers({"x": x}, "y", y, legend)]
     reading = "Dots near the diagonal mean that predictions can be taken at face value."
@@ -92,12 +99,17 @@ def calibration(models: Models, *, bins: int = 10, data: Any = None, level: floa
 
 
 def roc(models: Models, *, cutoff: float | None = None, data: Any = None) -> Drawing:
-    rows, chosen, areas = [], [], []
+    rows: list[Row] = []
+    chosen, areas = [], []
     for label, model in models.items():
         [score] = model.evaluate(data, cutoff=cutoff).rows()
         found = [_roc_point(row) for row in model.cutoffs(data).rows()]
         # A straight line can predict beyond 0 and 1, so its curve need not reach the corners by itself.
-        points = [{"x": 1.0, "value": 1.0, "cutoff": None}, *drawable(found), {"x": 0.0, "value": 0.0, "cutoff": None}]
+        points: list[Row] = [
+            {"x": 1.0, "value": 1.0, "cutoff": None},
+            *drawable(found),
+            {"x": 0.0, "value": 0.0, "cutoff": None},
+        ]
         rows += [point | {"model": label, "order": order} for order, point in enumerate(points)]
         chosen.append(_roc_point(score) | {"model": label})
         areas.append(f"{score['auc']:.3f}" + (f" for {label}" if len(models) > 1 else ""))

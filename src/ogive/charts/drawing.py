@@ -21,7 +21,7 @@ Spec: TypeAlias = dict[str, Any]
 
 WIDTH, HEIGHT = 560, 320
 _PANELS_WIDTH, _PANEL_GAP = 690, 28
-_TITLE_PIXELS, _SUBTITLE_PIXELS = 7.6, 5.9  # of an average character
+_TITLE_PIXELS, _SUBTITLE_PIXELS = 7.6, 5.8  # of an average character
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Drawing:
     extras: dict[str, list[Row]] = field(default_factory=dict)
     width: int = WIDTH
     height: int | None = None
+    margins: int = 70
     square: bool = False
     panels_across: int = 3
     own_scales: Sequence[str] = ()
@@ -46,7 +47,7 @@ class Drawing:
         usual_width = self.width if across == 1 else _PANELS_WIDTH // across - _PANEL_GAP
         usual_height = usual_width if self.square else self.height or (HEIGHT if len(panels) < 2 else 220)
         view: Spec = {"width": width or usual_width, "height": height or usual_height, "layer": self.layers}
-        room = max(across * (view["width"] + _PANEL_GAP), 420)
+        room = across * view["width"] + self.margins
         if len(panels) > 1:
             self.rows = [row | {"panel_order": panels.index(row["panel"])} for row in self.rows]
             order = {"field": "panel_order", "op": "min"}

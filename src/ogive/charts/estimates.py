@@ -31,7 +31,7 @@ def effects(
     variable: Any = None,
     *,
     at: Any = None,
-    others: str = "observed",
+    others: Any = "observed",
     change: Any = None,
     by: Any = None,
     alternative: str | None = None,
@@ -118,7 +118,7 @@ def _forest(
     missing = f"Not estimated: {'; '.join(unknown_names[:4])}{' and more' * (len(unknown_names) > 4)}."
     subtitle = sentences(note, intervals_note("Lines", rows, level), cut, missing if unknown_names else "")
     height = len(names) * max(30, 15 * len(legend.colors) + 16) + 10
-    return Drawing(title, subtitle, rows, layers, width=380, height=height, panels_across=1)
+    return Drawing(title, subtitle, rows, layers, width=380, height=height, margins=220, panels_across=1)
 
 
 def _clearest(rows: list[Row], null: float) -> tuple[list[str], str]:

@@ -77,6 +77,13 @@ def arrange(rows: list[dict[str, Any]], models: Mapping[str, "Model"], splits: t
     return Legend(dict(zip(names, _colors(len(names), ordered=False), strict=True)), varied=len(names) > 1)
 
 
+def set_apart(rows: list[dict[str, Any]], legend: Legend) -> Legend:
+    """Give each series a panel of its own, for marks that would hide one another. The panels then serve as the key."""
+    for row in rows if len(legend.colors) > 1 else ():
+        row["panel"] = ", ".join(filter(None, [row["panel"], row["series"]]))
+    return Legend(legend.colors, keyed=False)
+
+
 def _colors(count: int, ordered: bool) -> list[str]:
     if not ordered and count <= len(theme.PALETTE):
         return list(theme.PALETTE[:count])

@@ -100,9 +100,10 @@ def paths(models: Models, variable: Any = None, *, level: float = 0.95) -> Drawi
             sheet.line(_BOX_WIDTH, y, bend, y)
             sheet.arrow(bend, y, centre, hub, short=_RADIUS)
         sheet.circle(centre, hub, _index_name(first, equation, latent=bool(errors)))
-        if errors:
-            sheet.arrow(centre + 30, hub - _RADIUS - 34, centre, hub, short=_RADIUS)
-            sheet.write("captions", centre + 36, hub - _RADIUS - 44, f"{' or '.join(errors)} error")
+        if errors and (equation or len(equations) == 1):
+            lean = 30 if len(equations) == 1 else -12  # away from the other arrows
+            sheet.arrow(centre + lean, hub - _RADIUS - 34, centre, hub, short=_RADIUS)
+            sheet.write("captions", centre + 1.2 * lean, hub - _RADIUS - 44, f"{' or '.join(errors)} error")
         hubs.append(hub)
         top = hub + room / 2 + 8
     left = centre + _RADIUS + _LINK_WIDTH
@@ -112,15 +113,20 @@ def paths(models: Models, variable: Any = None, *, level: float = 0.95) -> Drawi
         row["x"] = _BOX_WIDTH + 5 + _FIGURE_WIDTH * (list(models).index(row["model"]) + 0.5)
         row["text"], row["tip"] = figure(row["value"]), tip(row, row["term"], with_interval(row, "value"))
     cut = f"Only {len(heights)} of {len(arrows):,} terms are shown." if len(heights) < len(arrows) else ""
-    subtitle = sentences("Boxes are observed and circles are not. Arrows carry coefficients.", cut)
+    bases = [outcome for outcome in first.outcomes if outcome not in {equation for equation, _ in arrows}]
+    is_relative = first.kind in ("multinomial", "choice") and len(bases) == 1
+    base = f"Utilities are relative to {bases[0]}." if is_relative else ""
+    has_line = errors and any(model.name == "lpm" for model in models.values())
+    direct = "The LPM's act on the outcome directly." if has_line else ""
+    subtitle = sentences("Boxes are observed and circles are not. Arrows carry coefficients.", base, direct, cut)
     width = left + _OUTCOME_WIDTH
-    layers = _layers(width, top, legend.fill(key=True))
-    return Drawing("Path diagram", subtitle, rows, layers, sheet.shapes, width=width, height=round(top))
+    layers = _layers(width, top, legend.fill(key=True) if len(models) > 1 else {})
+    return Drawing("Path diagram", subtitle, rows, layers, sheet.shapes, width=width, height=round(top), margins=0)
 
 
 def _index_name(model: "Model", equation: str | None, latent: bool) -> str:
     if model.kind in ("multinomial", "choice"):
-        return f"utility of {equation}" if equation else "utility of each"
+        return f"utility of {equation}" if equation else "in every utility"
     if model.kind == "count":
         return "log of the mean"
     return "latent selection" if equation == "selection" else "latent y*" if latent else "fitted value"

@@ -44,7 +44,7 @@ CONFIG: dict[str, Any] = {
         "titlePadding": 10,
     },
     "axisQuantitative": {"tickCount": 6},
-    "axisX": {"grid": False},
+    "axisX": {"grid": False, "labelFlush": False},
     "axisY": {"domain": False, "ticks": False, "labelPadding": 8},
     "legend": {
         **_LABELS,
@@ -52,7 +52,7 @@ CONFIG: dict[str, Any] = {
         "orient": "top",
         "titleOrient": "left",
         "columnPadding": 16,
-        "offset": 10,
+        "offset": 14,
         "labelLimit": 260,
         "symbolOpacity": 1,
         "symbolStrokeWidth": 2.5,

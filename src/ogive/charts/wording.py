@@ -1,5 +1,6 @@
 """The words and numbers that charts print."""
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -24,7 +25,12 @@ def with_interval(row: Mapping[str, Any], value: str, percent: bool = False) -> 
     """Such as `0.218 (0.190 to 0.246)`, from the row's `value`, `low` and `high`."""
     if row["low"] is None or row["high"] is None:
         return figure(row[value], percent)
-    return f"{figure(row[value], percent)} ({figure(row['low'], percent)} to {figure(row['high'], percent)})"
+    ends = row[value], row["low"], row["high"]
+    # Decimals enough for three figures of the value, and for two of the interval's width.
+    sizes = [(abs(row[value]), 2), (row["high"] - row["low"], 1)]
+    decimals = max([0, *(more - math.floor(math.log10(size)) for size, more in sizes if 1e-12 < size < math.inf)])
+    shown = (figure(end, True) if percent else numbers.fixed(end, decimals, 3).replace("-", "−") for end in ends)
+    return "{} ({} to {})".format(*shown)
 
 
 def tip(row: Mapping[str, Any], *parts: str) -> str:

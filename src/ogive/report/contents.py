@@ -29,7 +29,7 @@ def compose(model: "Model", data: Any) -> Report:
         data = open_data(data, **{name: model.options[name] for name in ("na", "labels") if name in model.options})
     summary = model.summary()
     facts = [(label, str(fact)) for label, fact in summary.facts if label != "Formula"]
-    sections = {
+    sections: dict[str, list[Block]] = {
         "Data": [Facts(facts), *_predictors(model)],
         "Effects": list(_effects(model, data)),
         "Predictions": list(_predictions(model)),
@@ -63,6 +63,7 @@ def _predictors(model: "Model") -> Iterator[Block]:
 def _effects(model: "Model", data: Any) -> Iterator[Block]:
     if not model.variables:
         return
+    table: Table
     if model.has_rows or data is not None:
         table = effects = model.effects(data=data)
         yield Paragraph(f"On average over the rows {'used' if data is None else 'given'}, with all else held fixed:")
@@ -83,26 +84,27 @@ def _effects(model: "Model", data: Any) -> Iterator[Block]:
     yield Bullets(said[:_MOST_SENTENCES])
     if len(said) > _MOST_SENTENCES:
         yield Paragraph(f"The table holds {len(said) - _MOST_SENTENCES:,} more.")
-    yield from _effects_chart(model, data, rows)
+    yield _effects_chart(model, data, rows)
     yield table
 
 
-def _effects_chart(model: "Model", data: Any, rows: list[dict[str, Any]]) -> Iterator[Block]:
+def _effects_chart(model: "Model", data: Any, rows: list[dict[str, Any]]) -> Block:
     """Numbers move by a standard deviation, so that their units do not decide which effect looks largest."""
-    sloped = {row["variable"] for row in rows if row["contrast"] == "dY/dX"}
-    has_rows = model.has_rows or data is not None
-    # A step from the top of its range would leave a spline undefined.
-    steps = (
-        dict.fromkeys(sloped, "sd") if has_rows and len(model.variables) > 1 and "bs(" not in model.formula else None
-    )
-    yield from _chart(model, "effects", change=steps, data=data)
+    known = {row["variable"] for row in rows if row["estimate"] is not None}
+    if len(known) > 1 and (model.has_rows or data is not None):
+        steps = {row["variable"]: "sd" for row in rows if row["contrast"] == "dY/dX"}
+        chart = _chart(model, "effects", change=steps, data=data)
+        # The step can take some rows to where the model is undefined, as past the end of a spline.
+        if isinstance(chart, Chart) and "Not estimated" not in chart.subtitle:
+            return chart
+    return _chart(model, "effects", data=data)
 
 
-def _chart(model: "Model", kind: str, variable: str | None = None, **options: Any) -> Iterator[Chart | Paragraph]:
+def _chart(model: "Model", kind: str, variable: str | None = None, **options: Any) -> Block:
     try:
-        yield model.plot(kind, variable, **options)
+        return model.plot(kind, variable, **options)
     except DataError as error:
-        yield Paragraph(f"The chart of {kind} is left out. {error}")
+        return Paragraph(f"The chart of {kind} is left out. {error}")
 
 
 def _predictions(model: "Model") -> Iterator[Block]:
@@ -114,18 +116,24 @@ def _predictions(model: "Model") -> Iterator[Block]:
     if len(names) > _MOST_CURVES:
         yield Paragraph(f"These are the {_MOST_CURVES} variables whose effects stand out most clearly from chance.")
     for name in names[:_MOST_CURVES]:
-        yield from _chart(model, "predictions", name, height=220)
+        yield _chart(model, "predictions", name, height=220, rug=False)  # a report is passed on, so it shows no row
+
+
+def _untitled(table: Table) -> Table:
+    """For a table whose title would repeat its section's heading."""
+    table.title = ""
+    return table
 
 
 def _coefficients(model: "Model") -> Iterator[Block]:
-    yield model.coefficients()
+    yield _untitled(model.coefficients())
     if model.name in _RATIOS and model.variables:
         yield getattr(model, _RATIOS[model.name])()
 
 
 def _fit(model: "Model", data: Any) -> Iterator[Block]:
     if model.nobs is not None:
-        yield model.statistics()
+        yield _untitled(model.statistics())
     if not model.has_rows and data is None:
         yield Paragraph("The model holds no rows, so its predictions were not checked: give some with data=.")
         return
@@ -144,10 +152,10 @@ def _fit(model: "Model", data: Any) -> Iterator[Block]:
     yield scores
     for kind in ("calibration", "roc", "residuals"):
         if kind in kinds(model):
-            yield from _chart(model, kind, data=data)
+            yield _chart(model, kind, data=data)
 
 
 def _code(model: "Model", data: Any) -> Iterator[Block]:
-    yield Paragraph(f"Made with ogive {__version__}. This Python gives the same results from the same data.")
+    yield Paragraph(f"Made with ogive {__version__}. With the same data, this Python makes the report again.")
     given = "" if data is None else ", data=rows"
     yield Code(f'{model.code().rstrip()}\nm.report("report.html"{given})')
