@@ -66,7 +66,7 @@ def load(path: PathLike) -> Model:
     """Open a file that `Model.save` wrote. Nothing in it is run as code."""
     from ogive import model_file
 
-    return Model(*model_file.read(path))
+    return Model(model_file.read(path))
 
 
 @calculation

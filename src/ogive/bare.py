@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive.arguments import column_names
 from ogive.columns import Array
 from ogive.data import open_data
 from ogive.data.frames import package_of
@@ -16,9 +17,9 @@ from ogive.fitting.outcome import TRUTH
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection
 from ogive.model import Model, calculation
-from ogive.postfit.checks import evaluation_table
-from ogive.postfit.evaluation import checked_costs, choose_cutoff, measures
+from ogive.postfit.decisions import Rule
 from ogive.postfit.hypotheses import Test
+from ogive.postfit.measures import measures, measures_table
 from ogive.postfit.own_rows import rows_mark
 from ogive.postfit.resampling import random_from
 from ogive.postfit.scoring import Scored, bernoulli_loglik
@@ -47,10 +48,9 @@ def evaluate(
         roles,
         Selection(tuple(roles), frequency=None if frequency is None else "frequency"),
     )
-    prices = checked_costs(costs)
-    found, rows = measures(blocks.through(_scored), 2, None, choose_cutoff(cutoff, prices), prices)
-    columns = {"nobs": found["nobs"], "dropped": [blocks.pieces.count - rows], "in_sample": [None]} | found
-    return evaluation_table(columns, "Predictions against outcomes", [])
+    found, size = measures(blocks.through(_scored), 2, None, Rule.of(None, cutoff, costs))
+    columns = {"nobs": found["nobs"], "dropped": [blocks.pieces.count - size.rows], "in_sample": [None]} | found
+    return measures_table(columns, "Predictions against outcomes", [])
 
 
 def _scored(block: Block) -> Scored:
@@ -62,7 +62,7 @@ def _scored(block: Block) -> Scored:
         raise DataError("observed must be 0/1, true/false or yes/no.", "observed")
     if p.min() < 0 or p.max() > 1:
         raise DataError("Every probability must lie between 0 and 1. Divide percentages by 100.", "probability")
-    return Scored(block, y, p[None], bernoulli_loglik(y, p))
+    return Scored(block, y, p[None], p[None], bernoulli_loglik(y, p))
 
 
 @calculation
@@ -126,7 +126,7 @@ def split(
     if not isinstance(test, int | float) or not 0 < test < 1:
         raise OptionError(f"test must be a share between 0 and 1, not {test!r}.", "test")
     source = open_data(data)
-    strata = [] if stratify is None else [stratify] if isinstance(stratify, str) else list(stratify)
+    strata = column_names(stratify, "stratify")
     roles: dict[str, Any] = dict.fromkeys([*strata, *([group] if group else [])], "id")
     sample = Sample.of(source.select(roles), roles, Selection(()))
     sample.require_memory("Splitting")
@@ -134,8 +134,7 @@ def split(
         raise DataError("The data needs two rows or more to be split.")
 
     def codes(names: list[str]) -> Array:
-        grouping = find_groups(sample, names, count_only=True, only_used=True)
-        return sample.gathered(lambda block: grouping.codes(block.frame))
+        return sample.gathered(find_groups(sample, names).codes)
 
     units = codes([group]) if group else np.arange(sample.pieces.count)
     layers = np.zeros(units.max() + 1, np.intp)

@@ -56,10 +56,17 @@ class Frame:
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
+    def numbers(self, name: str) -> Array:
+        column = self.columns[name]
+        assert not isinstance(column, Labels)
+        return column
+
     def take(self, rows: slice | Array) -> "Frame":
         """A slice as views, or the rows at an array of positions as copies."""
-        own = self.rows
-        kept = own.start + rows * own.step if isinstance(own, range) and not isinstance(rows, slice) else own[rows]  # type: ignore[index]
+        if isinstance(rows, slice):
+            kept = self.rows[rows]
+        else:
+            kept = self.rows.start + rows * self.rows.step if isinstance(self.rows, range) else self.rows[rows]
         return Frame({name: column[rows] for name, column in self.columns.items()}, kept)
 
     def assign(self, columns: dict[str, Column]) -> "Frame":

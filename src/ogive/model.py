@@ -13,15 +13,17 @@ from ogive.files import PathLike, write_atomically
 from ogive.fitting.estimate import calculating
 from ogive.fitting.fit import Fit
 from ogive.postfit import (
-    checks,
     coefficients,
     effects,
+    evaluation,
     gaps,
     hypotheses,
     margins,
     own_rows,
     predictions,
     resampling,
+    residuals,
+    scenarios,
     simulation,
     specification,
     statistics,
@@ -29,8 +31,9 @@ from ogive.postfit import (
     target,
     variables,
 )
-from ogive.postfit.evaluation import choose_cutoff
+from ogive.postfit.decisions import Rule
 from ogive.postfit.explain import Effects
+from ogive.postfit.scope import Scope
 from ogive.tables import Summary, Table
 
 if TYPE_CHECKING:
@@ -68,10 +71,10 @@ class Model:
     Methods that take `data` use the rows of the fit without it. `level` is the confidence level of intervals.
     """
 
-    __slots__ = ("_cutoff", "_fit")
+    __slots__ = ("_fit",)
 
-    def __init__(self, fit: Fit, cutoff: float | None = None) -> None:
-        self._fit, self._cutoff = fit, cutoff
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
 
     @property
     def name(self) -> str:
@@ -139,7 +142,7 @@ class Model:
     @property
     def cutoff(self) -> float | None:
         """The cutoff that was saved with the model."""
-        return self._cutoff
+        return self._fit.cutoff
 
     @property
     def has_rows(self) -> bool:
@@ -237,20 +240,8 @@ class Model:
             data: Other rows to average over.
             level: The confidence level.
         """
-        return effects.effects(
-            self._fit,
-            variables,
-            at=at,
-            others=others,
-            change=change,
-            by=by,
-            alternative=alternative,
-            on=on,
-            scale=scale,
-            average=average,
-            data=data,
-            level=level,
-        )
+        scope = Scope.of(self._fit, target.Target.of(self._fit, on), data, at, others, by, alternative)
+        return effects.effects(scope, variables, change, scale, average, level)
 
     @calculation
     def predict(
@@ -279,9 +270,7 @@ class Model:
             output: A path or binary stream to write to, piece by piece. The result then only counts the rows.
             **reading: `sheet`, `decimal`, `na`, `labels` or `client`, as in a fit.
         """
-        if cutoff is not None:
-            checks.require_binary(self._fit, "A cutoff")
-        cutoff = choose_cutoff(cutoff, None, self._cutoff)
+        cutoff = Rule.of(self._fit, cutoff).cutoff
         return predictions.predict(self._fit, data, on, interval, keep, cutoff, wide, level, output, reading)
 
     @calculation
@@ -297,9 +286,7 @@ class Model:
         level: float = 0.95,
     ) -> Table:
         """The mean prediction, with some variables set: predictive margins. The arguments are as in `effects`."""
-        return margins.average_predictions(
-            self._fit, at, others=others, by=by, alternative=alternative, on=on, data=data, level=level
-        )
+        return margins.average_predictions(self._fit, at, others, by, alternative, on, data, level)
 
     @calculation
     def scenario(
@@ -328,25 +315,14 @@ class Model:
             data: Other rows to average over.
             level: The confidence level.
         """
-        return margins.scenario(
-            self._fit,
-            change,
-            at=at,
-            alternative=alternative,
-            remove=remove,
-            add=add,
-            by=by,
-            on=on,
-            data=data,
-            level=level,
-        )
+        return scenarios.scenario(self._fit, change, at, alternative, remove, add, by, on, data, level)
 
     @calculation
     def gaps(
         self, group: str, *, reference: Any = None, on: str | None = None, data: Any = None, level: float = 0.95
     ) -> Table:
         """Each group against the reference: as observed, and with the other variables held fixed."""
-        return gaps.gaps(self._fit, group, reference=reference, on=on, data=data, level=level)
+        return gaps.gaps(self._fit, group, reference, on, data, level)
 
     @calculation
     def combine(self, expression: str | Sequence[str], *, level: float = 0.95) -> Table:
@@ -365,14 +341,12 @@ class Model:
         The default is a likelihood-ratio test on the same rows. It is Wald's for a restriction, with robust errors, or
         without rows. A loaded model needs the `data` of its fit for the others, here and in every method that refits.
         """
-        return hypotheses.test(
-            self._fit, what, method, lambda: own_rows.problem_of(self._fit, data), self.has_rows or data is not None
-        )
+        return hypotheses.test(self._fit, what, method, data)
 
     @calculation
     def test_link(self, *, data: Any = None) -> Table:
         """Whether the square of the index adds anything, as it does if a term is missing or the link is wrong."""
-        return specification.test_link(self._fit, own_rows.problem_of(self._fit, data))
+        return specification.test_link(self._fit, data)
 
     @calculation
     def test_calibration(self, data: Any = None, *, bins: int = 10) -> Table:
@@ -382,22 +356,22 @@ class Model:
     @calculation
     def test_dispersion(self, *, data: Any = None) -> Table:
         """Whether counts vary more than Poisson allows."""
-        return specification.test_dispersion(self._fit, own_rows.problem_of(self._fit, data))
+        return specification.test_dispersion(self._fit, data)
 
     @calculation
     def test_parallel(self, *, data: Any = None) -> Table:
         """Brant's test that each variable has the same slope at every step of an ordered outcome."""
-        return specification.test_parallel(self._fit, own_rows.problem_of(self._fit, data))
+        return specification.test_parallel(self._fit, data)
 
     @calculation
     def test_iia(self, *, data: Any = None) -> Table:
         """Whether leaving an alternative out changes the odds among the others. For nests: whether every λ is 1."""
-        return specification.test_iia(self._fit, own_rows.problem_of(self._fit, data))
+        return specification.test_iia(self._fit, data)
 
     @calculation
     def test_instruments(self, *, data: Any = None) -> Table:
         """Each first stage's F, and a test that spare instruments agree."""
-        return specification.test_instruments(self._fit, own_rows.problem_of(self._fit, data))
+        return specification.test_instruments(self._fit, data)
 
     @calculation
     def evaluate(
@@ -412,22 +386,22 @@ class Model:
             by: Columns whose groups get a row each.
             **reading: `sheet`, `decimal`, `na`, `labels` or `client`, as in a fit.
         """
-        return checks.evaluate(self._fit, data, cutoff, costs, by, self._cutoff, reading)
+        return evaluation.evaluate(self._fit, data, Rule.of(self._fit, cutoff, costs), by, reading)
 
     @calculation
     def cutoffs(self, data: Any = None, *, costs: Costs = None) -> Table:
         """Hits, misses and their cost at each cutoff."""
-        return checks.cutoffs(self._fit, data, costs)
+        return evaluation.cutoffs(self._fit, data, costs)
 
     @calculation
     def calibration(self, data: Any = None, *, bins: int = 10, level: float = 0.95) -> Table:
         """The mean prediction beside the mean outcome, in bins of the prediction."""
-        return checks.calibration(self._fit, data, bins, level)
+        return residuals.calibration(self._fit, data, bins, level)
 
     @calculation
     def confusion(self, data: Any = None, *, cutoff: float | None = None, costs: Costs = None) -> Table:
         """The count of each observed outcome by each predicted one."""
-        return checks.confusion(self._fit, data, cutoff, costs, self._cutoff)
+        return evaluation.confusion(self._fit, data, Rule.of(self._fit, cutoff, costs))
 
     @calculation
     def residuals(
@@ -438,21 +412,20 @@ class Model:
         data: Any = None,
     ) -> Table:
         """Each row's residual and log-likelihood. With `bins`, their means in bins of the fitted value."""
-        return checks.residuals(self._fit, kind, bins, data)
+        return residuals.residuals(self._fit, kind, bins, data)
 
     @calculation
     def cross_validate(
         self, folds: int = 5, *, seed: int = 0, cutoff: float | None = None, costs: Costs = None, data: Any = None
     ) -> Table:
         """`evaluate` on each fold, after fitting anew to the others. Clusters and cases stay whole."""
-        return resampling.cross_validate(
-            self._fit, own_rows.problem_of(self._fit, data), folds, seed, cutoff, costs, self._cutoff
-        )
+        rule = Rule.of(self._fit, cutoff, costs)
+        return resampling.cross_validate(self._fit, own_rows.problem_of(self._fit, data), folds, seed, rule)
 
     @calculation
     def bootstrap(self, reps: int = 999, *, seed: int = 0, data: Any = None) -> "Model":
         """The same estimates, with their covariance from resampled rows, cases or clusters."""
-        return Model(resampling.bootstrap(self._fit, own_rows.problem_of(self._fit, data), reps, seed), self._cutoff)
+        return Model(resampling.bootstrap(self._fit, own_rows.problem_of(self._fit, data), reps, seed))
 
     @calculation
     def simulate(self, data: Any = None, *, seed: int = 0) -> "pl.DataFrame":
@@ -477,9 +450,7 @@ class Model:
         """What `save` writes."""
         from ogive import model_file
 
-        if cutoff is not None:
-            checks.require_binary(self._fit, "A cutoff")
-        return model_file.to_text(self._fit, self._cutoff if cutoff is None else choose_cutoff(cutoff))
+        return model_file.to_text(self._fit, self._fit.cutoff if cutoff is None else Rule.of(self._fit, cutoff).cutoff)
 
     def save(self, path: PathLike, *, cutoff: float | None = None) -> None:
         """Write a JSON file for `og.load`. It holds no rows. `cutoff` becomes the default of `predict` and `evaluate`."""
@@ -503,4 +474,4 @@ class Model:
 def _from_json(text: str) -> Model:
     from ogive import model_file
 
-    return Model(*model_file.from_text(text, "the pickled model"))
+    return Model(model_file.from_text(text, "the pickled model"))

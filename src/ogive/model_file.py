@@ -32,10 +32,10 @@ from ogive.fitting.request import Request, parse_request
 from ogive.fitting.structure import equations_of
 from ogive.formula import Terms, check_state
 from ogive.postfit.own_rows import rows_mark
+from ogive.postfit.profile import own_means, own_spreads
 from ogive.postfit.related import related_columns
 from ogive.postfit.statistics import figures
 from ogive.postfit.summary import default_effects
-from ogive.postfit.variables import own_means, own_spreads
 
 FORMAT = "ogive model"
 VERSION = 1
@@ -54,7 +54,7 @@ def to_text(fit: Fit, cutoff: float | None) -> str:
         "cutoff": cutoff,
         "family": {"name": fit.family.name, "settings": dataclasses.asdict(fit.family)},
         "outcome": _category(outcome.category),
-        "selection": _category(outcome.gate and outcome.gate.category),
+        "selection": _category(outcome.gate.category if outcome.gate else None),
         "designs": [_design(design) for design in layout.designs],
         "fixed_effects": [_fixed_effect(each) for each in layout.absorbed.fixed] if layout.absorbed else [],
         "theta": fit.theta,
@@ -72,7 +72,7 @@ def to_text(fit: Fit, cutoff: float | None) -> str:
     )
 
 
-def read(path: PathLike) -> tuple[Fit, float | None]:
+def read(path: PathLike) -> Fit:
     try:
         if Path(path).expanduser().stat().st_size > limits.MODEL_FILE_BYTES:
             raise ModelFileError(f"'{path}' is over {limits.MODEL_FILE_BYTES:,} bytes, too large to be a model file.")
@@ -83,7 +83,7 @@ def read(path: PathLike) -> tuple[Fit, float | None]:
         ) from None
 
 
-def from_text(text: str | bytes, path: PathLike) -> tuple[Fit, float | None]:
+def from_text(text: str | bytes, path: PathLike) -> Fit:
     try:
         content = json.loads(text)
     except (ValueError, RecursionError):
@@ -98,7 +98,7 @@ def from_text(text: str | bytes, path: PathLike) -> tuple[Fit, float | None]:
     try:
         if version != VERSION or content.pop("checksum") != _checksum(content):
             raise ValueError
-        return _fit(content), None if content["cutoff"] is None else float(content["cutoff"])
+        return _fit(content)
     except (OgiveError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
         raise ModelFileError(f"The model file '{path}' is damaged or was edited: save the model again.") from None
 
@@ -156,7 +156,7 @@ def _fit(content: dict[str, Any]) -> Fit:
     family = FAMILIES[content["family"]["name"]](
         **{name: _tuples(value) for name, value in content["family"]["settings"].items()}
     )
-    if len(family.outcomes) > limits.OUTCOMES or not isinstance(family, request.family) and request.model != "negbin":
+    if len(family.outcomes) > limits.OUTCOMES or family.kind != request.family.kind:
         raise ValueError
     parts = [terms for terms in (*request.parts, request.instruments) if terms]
     designs = tuple(_read_design(terms, each) for terms, each in zip(parts, content["designs"], strict=True))
@@ -182,12 +182,15 @@ def _fit(content: dict[str, Any]) -> Fit:
         Errors(**errors | {"covariance": _array(errors["covariance"], size, size), "notes": tuple(errors["notes"])}),
         None if content["binary"] is None else frozenset(content["binary"]),
         frozenset(content["text"]),
-        *(content[name] for name in ("loglik", "nobs", "dropped")),
+        loglik=content["loglik"],
+        nobs=content["nobs"],
+        dropped=content["dropped"],
         notes=tuple(content["notes"]),
         derived=_tuples(content["derived"]),
         measures=content["measures"],
         path=[Visit(_array(each["theta"], size), each["loglik"]) for each in content["path"]],
         known=known,
+        cutoff=None if content["cutoff"] is None else float(content["cutoff"]),
     )
 
 

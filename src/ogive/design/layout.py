@@ -81,8 +81,17 @@ class Layout:
         return list(dict.fromkeys(factor for d in used for factor in self.designs[d].coding.factors))
 
     @cached_property
+    def factors_of(self) -> dict[str, list[Expr]]:
+        """The factors that hold each variable."""
+        found: dict[str, list[Expr]] = {}
+        for factor in self.factors:
+            for variable in factor.variables:
+                found.setdefault(variable, []).append(factor)
+        return found
+
+    @cached_property
     def variables(self) -> list[str]:
-        return list(dict.fromkeys(variable for factor in self.factors for variable in factor.variables))
+        return list(self.factors_of)
 
     @property
     def columns(self) -> list[str]:

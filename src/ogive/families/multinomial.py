@@ -25,6 +25,9 @@ class ManyOutcomes(Family):
         for outcome in range(len(self.outcomes)):
             yield self.loglik(self.response(np.full(index.shape[1], outcome)), index, extra, order).exp()
 
+    def variance(self, mean: Array, extra: Array) -> Array:
+        return mean * (1 - mean)
+
     def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
         reached = np.cumsum([jet.value for jet in self.predict("probability", index, extra, 0)], axis=0)
         return (random.random(index.shape[1]) * reached[-1] >= reached[:-1]).sum(axis=0)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ogive.columns import Array, Frame
+from ogive.columns import Array
 from ogive.design.indexes import GroupSums, Indexes, Variances
 from ogive.errors import DataError, OptionError
-from ogive.fitting.groups import Grouping, find_groups
+from ogive.fitting.groups import Grouping, find_groups, find_ids
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
@@ -115,7 +115,7 @@ def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: A
 
 def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scores], bread: Array) -> Errors:
     names = problem.request.clusters
-    groupings = [find_groups(problem.sample, [name], count_only=True) for name in names]
+    groupings = [find_ids(problem.sample, name) for name in names]
     meats, counts = zip(*(_cluster_meat(rows, scores, grouping, bread.shape[1]) for grouping in groupings), strict=True)
     meat, fewest = sum(meats), min(counts)
     if fewest < 2:
@@ -129,7 +129,7 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
     if fewest < FEW_CLUSTERS:
         notes.append(f"With only {fewest} clusters, standard errors tend to be too small.")
     if len(names) > 1:
-        both = find_groups(problem.sample, names, count_only=True)
+        both = find_groups(problem.sample, names)
         if both.count == problem.size.nobs:
             meat = meat - rows.sum(partial(_row_meat, scores, bread, 0))
         else:
@@ -153,15 +153,15 @@ def _cluster_meat(
         count = min(width, grouping.count - start)
         table = rows.sum(partial(_cluster_sums, scores, grouping.codes, start, count)).table()[:, :count]
         meat += table[:-1] @ table[:-1].T
-        used += np.count_nonzero(table[-1])
-    return meat, int(used)
+        used += int(np.count_nonzero(table[-1]))
+    return meat, used
 
 
 def _cluster_sums(
-    scores: Callable[[Any], Scores], codes: Callable[[Frame], Array], start: int, count: int, item: Any
+    scores: Callable[[Any], Scores], codes: Callable[[Block], Array], start: int, count: int, item: Any
 ) -> GroupSums:
     block, indexes, first, _ = scores(item)
-    groups = codes(block.units().frame) - start
+    groups = codes(block) - start
     groups[(groups < 0) | (groups > count)] = count
     return GroupSums(
         [*indexes.pulls(first, block.weight), indexes.tally(np.ones(len(block)))], groups, indexes.size + 1, count + 1

@@ -18,7 +18,7 @@ def negative_binomial(problem: Problem, start: Array | None = None) -> Solution:
         problem.with_family(Poisson()), None if start is None else start[: problem.layout.size - 1]
     )
     likelihood = problem.likelihood()
-    excess, squares = likelihood.rows.sum(partial(_excess, plain.theta))
+    excess, squares = likelihood.rows.sum(partial(summed_excess, plain.theta))
     alpha = excess / squares
     if alpha < TRIAL_ALPHAS[1]:
         # A few large counts that Poisson fits closely can hide the overdispersion of all the others.
@@ -31,7 +31,11 @@ def negative_binomial(problem: Problem, start: Array | None = None) -> Solution:
     return solution_at(problem, climb(problem, likelihood, np.append(plain.theta, np.log(alpha))))
 
 
-def _excess(theta: Array, rows: Rows) -> tuple[float, float]:
-    """Twice the score of α at zero, and the sum that turns it into a moment estimate."""
+def excess_variance(theta: Array, rows: Rows) -> tuple[Array, Array]:
+    """Twice each row's score of α at zero, and μ², which is its expectation for each unit of α."""
     y, mean = rows.response.y, np.exp(rows.indexes.values(theta)[0])
-    return rows.block.total((y - mean) ** 2 - y), rows.block.total(mean**2)
+    return (y - mean) ** 2 - y, mean**2
+
+
+def summed_excess(theta: Array, rows: Rows) -> tuple[float, ...]:
+    return tuple(map(rows.block.total, excess_variance(theta, rows)))

@@ -83,11 +83,11 @@ def _errors(solution: Solution) -> Errors:
     kind = kind_of(problem.request, problem.tally.whole or problem.family.kind != "count")
     if kind == "classical":
         return Errors(solution.bread)
-    scores = partial(_scores, problem.family, solution.theta, 2 if kind in ("HC2", "HC3") else 1)
+    scores = partial(likelihood_scores, problem.family, solution.theta, 2 if kind in ("HC2", "HC3") else 1)
     return sandwich(problem, problem.rows(), scores, solution.bread, kind, problem.layout.size)
 
 
-def _scores(family: Family, theta: Array, order: int, rows: Rows) -> Scores:
+def likelihood_scores(family: Family, theta: Array, order: int, rows: Rows) -> Scores:
     jet = rows.loglik(family, theta, order)
     return Scores(rows.block, rows.indexes, jet.first, jet.second)
 

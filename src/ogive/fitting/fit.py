@@ -1,8 +1,9 @@
 """Everything that is known about a fitted model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from ogive.fitting.parameters import Parameters
 from ogive.fitting.problem import Problem
 from ogive.fitting.request import Request
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -27,6 +30,7 @@ class Fit:
         problem: What was solved, with its rows. A loaded model has none.
         origin: The path of the data, if it came from a file.
         known: Summaries of the rows, worked out when they are first needed, or read from a model file.
+        cutoff: The one that was saved with the model.
     """
 
     request: Request
@@ -47,6 +51,12 @@ class Fit:
     problem: Problem | None = None
     origin: str | None = None
     known: dict[str, Any] = field(default_factory=dict)
+    cutoff: float | None = None
+
+    def remembered(self, key: str, compute: Callable[[], T]) -> T:
+        if key not in self.known:
+            self.known[key] = compute()
+        return self.known[key]
 
     @cached_property
     def parameters(self) -> Parameters:

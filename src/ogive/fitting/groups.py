@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ogive.columns import Array, Column, Frame, Labels
+from ogive.columns import Array, Frame, Labels
 from ogive.errors import OptionError, listing
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
@@ -17,47 +17,82 @@ MOST_GROUPS = 100_000
 
 
 @dataclass(frozen=True)
+class _Axis:
+    """One column's values in order: its labels and then a place for missing ones, or its distinct numbers."""
+
+    name: str
+    values: Sequence[str] | Array
+
+    @property
+    def size(self) -> int:
+        return len(self.values) + (not isinstance(self.values, np.ndarray))
+
+    def positions(self, frame: Frame) -> Array:
+        column = frame[self.name]
+        if isinstance(column, Labels):
+            return np.where(column.codes < 0, len(column.levels), column.codes.astype(np.intp))
+        return np.searchsorted(self.values, column)
+
+    def keys(self, positions: Array) -> list[Any]:
+        if isinstance(self.values, np.ndarray):
+            return [value if value == value else None for value in self.values[positions].tolist()]
+        return [self.values[i] if i < len(self.values) else None for i in positions.tolist()]
+
+
+@dataclass(frozen=True)
 class Grouping:
-    """`keys` has each column's value in every group, with None for a missing one."""
+    """Groups in sorted order. `used` lists the combinations that have rows; without it, every one is a group."""
 
-    codes: Callable[[Frame], Array]
-    count: int
-    keys: dict[str, list[Any]]
+    axes: list[_Axis]
+    used: Array | None = None
 
+    @property
+    def count(self) -> int:
+        return self.axes[0].size if self.used is None else len(self.used)
 
-def find_groups(
-    sample: Sample[Block], names: Sequence[str], count_only: bool = False, only_used: bool = False
-) -> Grouping:
-    """Groups in sorted order. With `count_only` there are no keys, and unless `only_used` some groups may have no rows."""
-    labels = [sample.labels(name) for name in names]
-    if count_only and not only_used and len(names) == 1 and labels[0] is not None:
-        return Grouping(partial(_positions, names[0], None), len(labels[0].levels), {})
-    values = [
-        None if each is not None else _distinct(sample, partial(_column, name))
-        for name, each in zip(names, labels, strict=True)
-    ]
-    shape = [len(found) if each is None else len(each.levels) + 1 for found, each in zip(values, labels, strict=True)]  # type: ignore[arg-type]
-    cells = partial(
-        _cells, [partial(_positions, name, found) for name, found in zip(names, values, strict=True)], shape
-    )
-    present = _distinct(sample, cells)
-    keys: dict[str, list[Any]] = {}
-    if not count_only:
-        if len(present) > MOST_GROUPS:
-            raise OptionError(f"{listing(names)} makes over {MOST_GROUPS:,} groups: group by something coarser.", "by")
-        for name, at, found, each in zip(names, np.unravel_index(present, shape), values, labels, strict=True):
-            if each is not None:
-                keys[name] = [each.levels[i] if i < len(each.levels) else None for i in at.tolist()]
-            else:
-                keys[name] = [None if value != value else value for value in found[at].tolist()]  # type: ignore[index]
-    return Grouping(partial(_look_up, cells, present), len(present), keys)
+    def codes(self, block: Block) -> Array:
+        """Each observation's group."""
+        cells = _cells(self.axes, block.units().frame)
+        return cells if self.used is None or self.used[-1] == len(self.used) - 1 else np.searchsorted(self.used, cells)
+
+    def keys(self) -> dict[str, list[Any]]:
+        """Each column's value in every group, with None for a missing one."""
+        cells = np.arange(self.count) if self.used is None else self.used
+        places = np.unravel_index(cells, [axis.size for axis in self.axes])
+        return {axis.name: axis.keys(at) for axis, at in zip(self.axes, places, strict=True)}
 
 
-def _column(name: str, frame: Frame) -> Column:
-    return frame[name]
+def find_groups(sample: Sample[Block], names: Sequence[str]) -> Grouping:
+    """The groups that have rows."""
+    axes = [_axis(sample, name) for name in names]
+    return Grouping(axes, _distinct(sample, partial(_cells, axes)))
 
 
-def _distinct(sample: Sample[Block], values: Callable[[Frame], Any]) -> Array:
+def find_ids(sample: Sample[Block], name: str) -> Grouping:
+    """The groups of one column, some perhaps without rows. For labels this needs no pass over the data."""
+    return Grouping([_axis(sample, name)])
+
+
+def groups_for_table(sample: Sample[Block], names: Sequence[str]) -> Grouping | None:
+    grouping = find_groups(sample, names) if names else None
+    if grouping and grouping.count > MOST_GROUPS:
+        raise OptionError(f"{listing(names)} makes over {MOST_GROUPS:,} groups: group by something coarser.", "by")
+    return grouping
+
+
+def _axis(sample: Sample[Block], name: str) -> _Axis:
+    labels = sample.labels(name)
+    return _Axis(name, _distinct(sample, lambda frame: frame.numbers(name)) if labels is None else labels.levels)
+
+
+def _cells(axes: list[_Axis], frame: Frame) -> Array:
+    cells = axes[0].positions(frame)
+    for axis in axes[1:]:
+        cells = cells * axis.size + axis.positions(frame)
+    return cells
+
+
+def _distinct(sample: Sample[Block], values: Callable[[Frame], Array]) -> Array:
     return _unique(sample.gathered(lambda block: _unique(values(block.units().frame))))
 
 
@@ -66,19 +101,3 @@ def _unique(values: Array) -> Array:
     ordered = np.sort(values)
     fresh = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
     return ordered[np.concatenate([[True], fresh])]
-
-
-def _positions(name: str, values: Array | None, frame: Frame) -> Array:
-    column = frame[name]
-    if isinstance(column, Labels):
-        return np.where(column.codes < 0, len(column.levels), column.codes.astype(np.intp))
-    assert values is not None
-    return np.searchsorted(values, column)
-
-
-def _cells(positions: list[Callable[[Frame], Array]], shape: list[int], frame: Frame) -> Array:
-    return reduce(lambda cells, each: cells * each[1] + each[0](frame), zip(positions, shape, strict=True), np.intp(0))  # type: ignore[return-value, arg-type]
-
-
-def _look_up(cells: Callable[[Frame], Array], present: Array, frame: Frame) -> Array:
-    return cells(frame) if present[-1] == len(present) - 1 else np.searchsorted(present, cells(frame))

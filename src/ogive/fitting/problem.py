@@ -131,6 +131,11 @@ class Likelihood:
     def __call__(self, theta: Array, order: int) -> Point:
         return self.rows.sum(partial(_point, self.family, theta, order))
 
+    def information(self, theta: Array) -> Array:
+        information = self(theta, 2).information
+        assert information is not None
+        return information
+
 
 @dataclass(frozen=True)
 class Solution:

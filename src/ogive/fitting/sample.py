@@ -49,7 +49,7 @@ class Plan:
         item = self.selection.block(portion.frame.take(span if portion.kept is None else portion.kept[span]))
         for view in self.views:
             item = view(item)
-            if isinstance(item, Block) and not len(item):
+            if item is None or (isinstance(item, Block) and not len(item)):
                 return None
         return item
 
@@ -58,8 +58,10 @@ class Plan:
     ) -> Iterator[Any]:
         def result(span: slice) -> Any:
             item = memory.recall(span.start) if memory else None
-            if item is None and (item := self.item(portion, span)) is not None and memory:
-                memory.offer(span.start, item)
+            if item is None:
+                item = self.item(portion, span)
+                if memory and item is not None:
+                    memory.offer(span.start, item)
             return None if item is None else function(item)
 
         return on_threads(result, self.spans(portion))
@@ -120,10 +122,10 @@ class Sample(Generic[Item]):
         pieces = self.pieces.source.select(both, self.plan.selection.case)
         return Sample.of(pieces, both, self.plan.selection, self.plan.views)
 
-    def through(self, view: Callable[[Item], Result], numbers: int | None = None) -> "Sample[Result]":
+    def through(self, view: Callable[[Item], Result | None], numbers: int | None = None) -> "Sample[Result]":
         """Each item passed through `view`. `numbers` is about how many an observation will need in working arrays."""
         plan = Plan(self.plan.selection, (*self.plan.views, view), numbers or self.plan.numbers)
-        whole = self.whole and self.whole.through(view, numbers)
+        whole = self.whole.through(view, numbers) if self.whole else None
         return Sample(self.pieces, self.roles, plan, self.portion, None, whole, self.every)
 
     def sized(self, numbers: int) -> "Sample[Item]":

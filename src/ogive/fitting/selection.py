@@ -41,12 +41,19 @@ class Block:
         weights = (None if each is None else np.repeat(each, self.stride) for each in (self.weight, self.frequency))
         return Block(self.frame, *weights).keep(self.frame.positions() >= 0)  # type: ignore[arg-type]
 
-    def keep(self, mask: Array) -> "Block":
+    def keep(self, mask: Array | np.bool_) -> "Block":
         if mask.all():
             return self
         at = np.flatnonzero(mask)
         weight, frequency = (None if each is None else each[at] for each in (self.weight, self.frequency))
         return Block(self.frame.take(rows_of(at, self.stride)), weight, frequency, self.stride)
+
+    def first_rows(self) -> Array:
+        """The position in the input of each observation's first row."""
+        positions = self.frame.positions()
+        if self.stride == 1:
+            return positions
+        return np.where(positions < 0, positions.max(), positions).reshape(-1, self.stride).min(axis=1)
 
     def arrays(self) -> list[Array | None]:
         return [self.weight, self.frequency, *map(case_codes, self.frame.columns.values())]

@@ -115,11 +115,16 @@ def no_rows(where: Expr | None, losses: Losses) -> DataError:
     return DataError(f"No row is left, because every one has {cause}. Mend or leave out that column.")
 
 
-def labels_of(expr: Expr, sample: Sample[Any]) -> Labels | None:
-    """The levels of the text column that the expression passes on, if it does."""
+def passed_column(expr: Expr) -> str | None:
+    """The column that the expression passes on unchanged, if it does."""
     while expr.op in ("C", "I"):
         expr = expr.args[0]
-    return sample.labels(expr.column) if expr.column else None
+    return expr.column
+
+
+def labels_of(expr: Expr, sample: Sample[Any]) -> Labels | None:
+    name = passed_column(expr)
+    return None if name is None else sample.labels(name)
 
 
 def found_in(expr: Expr, counts: LevelCounts, sample: Sample[Any]) -> Found:

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from ogive.columns import Array, Labels, label_of
+from ogive.columns import Array, label_of
 from ogive.design.absorbed import Absorbed, FixedEffect
 from ogive.design.category import Category
 from ogive.errors import ConvergenceError
-from ogive.fitting.groups import Grouping, find_groups
+from ogive.fitting.groups import find_ids
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 
@@ -37,8 +38,8 @@ class Within:
         sample.require_memory("Absorbing fixed effects")
         self.sample = sample
         self.groups = [self._groups(name) for name in names]
-        weights = list(sample.map(lambda block: block.weight))
-        self.weight = np.concatenate(weights) if weights else None  # type: ignore[arg-type]
+        weights: list[Any] = list(sample.map(lambda block: block.weight))
+        self.weight = np.concatenate(weights) if weights else None
 
     def sweep(self, columns: Array) -> tuple[Array, Array]:
         """Each row of `columns` less its fixed effects, and those effects, one fixed effect after another."""
@@ -64,7 +65,7 @@ class Within:
 
     def count(self, clusters: tuple[str, ...]) -> int:
         """The parameters absorbed: a constant, and the fixed effects that are not nested in clusters."""
-        codes = [self._codes(find_groups(self.sample, [name], count_only=True)) for name in clusters]
+        codes = [self.sample.gathered(find_ids(self.sample, name).codes) for name in clusters]
         counted = [i for i, each in enumerate(self.groups) if not any(map(each.is_within, codes))]
         # Each connected part of two fixed effects makes one of their groups redundant.
         redundant = (max((self._links[i, j][0] for i in counted if i < j), default=1) for j in counted)
@@ -83,14 +84,10 @@ class Within:
             links[i, j] = connected_components(graph, directed=False)
         return links
 
-    def _codes(self, grouping: Grouping) -> Array:
-        return self.sample.gathered(lambda block: grouping.codes(block.frame))
-
     def _groups(self, name: str) -> Groups:
-        labels: Labels | None = self.sample.labels(name)
-        grouping = find_groups(self.sample, [name], count_only=labels is not None)
-        levels = tuple(map(label_of, grouping.keys[name])) if labels is None else labels.levels
-        codes = self._codes(grouping)
+        labels, grouping = self.sample.labels(name), find_ids(self.sample, name)
+        levels = tuple(map(label_of, grouping.keys()[name])) if labels is None else labels.levels
+        codes = self.sample.gathered(grouping.codes)
         present = np.bincount(codes, minlength=grouping.count) > 0
         codes = codes if present.all() else (np.cumsum(present) - 1)[codes]
         return Groups(name, codes, np.flatnonzero(present), Category(levels, exact=True))

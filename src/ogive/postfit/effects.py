@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.arguments import column_names, one_of
 from ogive.design.layout import Layout
-from ogive.errors import OptionError
 from ogive.fitting.fit import Fit
 from ogive.fitting.parameters import why_omitted
-from ogive.postfit.averages import Results, Where, problem_column, tabulate
+from ogive.formula import Expr
+from ogive.postfit.averages import Results, work_out
 from ogive.postfit.changes import Change, check_name, parse_change
 from ogive.postfit.estimands import Estimand, Level, Situation, Slope
-from ogive.postfit.estimates import ESTIMATE_COLUMNS, beside, errors_note, estimate_columns, presentation
+from ogive.postfit.estimates import errors_note, estimate_columns, presentation
 from ogive.postfit.explain import Effects
 from ogive.postfit.related import related_columns
-from ogive.postfit.target import Target, describe
+from ogive.postfit.scope import Scope
+from ogive.postfit.target import describe
 from ogive.postfit.variables import categories_of, varying
 
 SCALES = {None: "dY/dX", "elasticity": "dlog(Y)/dlog(X)", "semi_elasticity": "dlog(Y)/dX"}
@@ -32,97 +34,81 @@ class Contrast(NamedTuple):
 
 
 def effects(
-    fit: Fit,
+    scope: Scope,
     variables: Any = None,
-    *,
-    at: Any = None,
-    others: str = "observed",
     change: Any = None,
-    by: Any = None,
-    alternative: Any = None,
-    on: str | None = None,
     scale: str | None = None,
     average: bool = True,
-    data: Any = None,
     level: float = 0.95,
 ) -> Effects:
-    if not isinstance(scale, str | None) or scale not in SCALES:
-        raise OptionError(f'scale must be "elasticity" or "semi_elasticity", not {scale!r}.', "scale")
-    target = Target.of(fit, on)
-    target = replace(target, logged=True) if scale else target
-    where = Where.of(fit, target, data, at, others, by, alternative)
-    names = _names(fit, target.layout, variables)
-    changes = _changes(fit, where, names, change)
-    changing, contrasts = varying(fit), []
-    alternatives = range(len(fit.family.outcomes)) if where.alternative is None else [where.alternative]
-    for name in names:
-        for j in alternatives if name in changing else [None]:
-            contrasts += [(name, j, each) for each in _contrasts(where, name, j, changes, scale)]
-    results = _results(where, [each for _, _, each in contrasts], average)
-    labels = {
+    if scale is not None:
+        one_of(scale, ("elasticity", "semi_elasticity"), "scale")
+        scope = replace(scope, target=replace(scope.target, logged=True))
+    fit, target = scope.fit, scope.target
+    named = [check_name(name, fit.layout.variables, "variables") for name in column_names(variables, "variables")]
+    names = target.layout.variables if variables is None else named
+    changes, changing = _changes(scope, names, change), varying(fit)
+    alternatives = range(len(fit.family.outcomes)) if scope.alternative is None else [scope.alternative]
+    contrasts = [
+        (name, j, each)
+        for name in names
+        for j in (alternatives if name in changing else [None])
+        for each in _contrasts(scope, name, j, changes, scale)
+    ]
+    results = _results(scope, [each for _, _, each in contrasts], average)
+    labels: dict[str, list[Any]] = {
         "variable": [name for name, _, _ in contrasts],
         "contrast": [each.name for _, _, each in contrasts],
         "alternative": [None if j is None else fit.family.outcomes[j] for _, j, _ in contrasts],
     }
-    own, places = tabulate(results, labels, target.outcomes)
     numbers = estimate_columns(results.value.ravel(), results.error.ravel(), level, fit.errors.df)
-    columns = (
-        own | beside(places, [*own, *ESTIMATE_COLUMNS, "problem"]) | numbers | {"problem": problem_column(results)}
-    )
-    lead = (
-        f"average {TITLES[scale]}"
-        if average and where.others == "observed" and not where.is_fully_set
-        else TITLES[scale]
-    )
-    notes = [*results.notes, *related_columns(fit), *_step_notes(target.layout, names), *errors_note(fit)]
-    points = target.quantity.is_probability and not scale
+    lead = f"average {TITLES[scale]}" if average and scope.is_averaged else TITLES[scale]
     table = Effects(
-        columns, f"{lead.capitalize()} the {describe(fit, on)}", notes, points=points, **presentation(fit, level)
+        results.columns(labels, target.outcomes, numbers),
+        f"{lead.capitalize()} the {describe(fit, target.on)}",
+        [*results.notes, *related_columns(fit), *_step_notes(target.layout, names), *errors_note(fit)],
+        points=target.quantity.is_probability and not scale,
+        **presentation(fit, level),
     )
-    return table.worded(where, [name for name in columns if name not in own][: len(places)], level)
+    return table.worded(scope, level)
 
 
-def _names(fit: Fit, layout: Layout, variables: Any) -> list[str]:
-    if variables is None:
-        return layout.variables
-    names = list(variables) if isinstance(variables, list | tuple) else [variables]
-    return [check_name(name, fit.layout.variables, "variables") for name in names]
-
-
-def _changes(fit: Fit, where: Where, names: list[str], change: Any) -> Mapping[str, Any]:
+def _changes(scope: Scope, names: list[str], change: Any) -> Mapping[str, Any]:
+    """One change for all applies to the numbers."""
+    fit = scope.fit
     if change is None or isinstance(change, Mapping):
         return {check_name(name, fit.layout.variables, "change"): how for name, how in (change or {}).items()}
-    discrete = {*categories_of(fit.layout), *where.binary, *fit.text}
+    discrete = {*categories_of(fit.layout), *scope.binary, *fit.text}
     return {name: change for name in names if name not in discrete or len(names) == 1}
 
 
-def _results(where: Where, contrasts: list[Contrast], average: bool) -> Results:
+def _results(scope: Scope, contrasts: list[Contrast], average: bool) -> Results:
     """Contrasts with a problem keep their rows, with null numbers."""
     sound = [i for i, each in enumerate(contrasts) if each.problem is None]
-    results = where.results([contrasts[i].estimand for i in sound] or [Level()], average)
+    results = work_out(scope, [contrasts[i].estimand for i in sound] or [Level()], average)
     if len(sound) == len(contrasts) > 0:
         return results
     value, error = np.full((2, len(contrasts), *results.value.shape[1:]), np.nan)
     value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
     problems = {i: each.problem for i, each in enumerate(contrasts) if each.problem}
     problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
-    return results._replace(value=value, error=error, problems=problems)
+    return replace(results, value=value, error=error, problems=problems)
 
 
 def _contrasts(
-    where: Where, name: str, alternative: int | None, changes: Mapping[str, Any], scale: str | None
+    scope: Scope, name: str, alternative: int | None, changes: Mapping[str, Any], scale: str | None
 ) -> Iterator[Contrast]:
-    fit, layout = where.fit, where.target.layout
+    fit, layout = scope.fit, scope.target.layout
 
     def situation(change: Change | None) -> Situation:
         return Situation((change.for_alternative(alternative),) if change else ())
 
     problem = _omission(fit, name, None)
-    factors = [factor for factor in layout.factors if name in factor.variables]
+    factors = layout.factors_of.get(name, [])
     if not factors:
-        problem = problem or f"it plays no part in the {describe(fit, where.target.on)}"
+        problem = problem or f"it plays no part in the {describe(fit, scope.target.on)}"
     if name in changes:
-        contrast, before, after = parse_change(fit, name, changes[name], lambda name: where.spreads[name][1])
+        contrast, before, after = parse_change(fit, name, changes[name], scope.standard_deviation)
         problem = problem or _omission(fit, name, after.value) or _omission(fit, name, before and before.value)
         yield Contrast(contrast, Level(situation(after), situation(before)), problem)
     elif found := categories_of(layout).get(name):
@@ -134,7 +120,7 @@ def _contrasts(
         less = at_level(base)
         for level in (level for level in levels if level != base):
             yield Contrast(f"{level} - {base}", Level(at_level(level), less), _omission(fit, name, level))
-    elif name in where.binary:
+    elif name in scope.binary:
         yield Contrast("1 - 0", Level(situation(Change(name, 1.0)), situation(Change(name, 0.0))), problem)
     else:
         if factors and all(_is_step(factor, name, fit) for factor in factors):
@@ -144,7 +130,7 @@ def _contrasts(
             yield Contrast("dY/dlog(X)", Slope(name, alternative, True), problem)
 
 
-def _is_step(factor: Any, name: str, fit: Fit) -> bool:
+def _is_step(factor: Expr, name: str, fit: Fit) -> bool:
     """Whether every appearance of the variable lies under a comparison, a rounding or C()."""
     if name in fit.text:
         return True

@@ -1,19 +1,18 @@
-"""Predictions, their differences and their slopes on a block, each with its exact gradient in the parameters.
-
-A reducer decides what becomes of the rows: `Sums` adds them up for averages, and `Singly` keeps each one.
-"""
+"""Predictions, their differences and their slopes on a block, each with its exact gradient in the parameters."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ogive.columns import Array, Frame
-from ogive.design.indexes import GroupSums, Indexes, Pull, Variances, summed
+from ogive.design.indexes import Indexes
 from ogive.design.layout import Reading
 from ogive.numerics.jet import Jet, Value, add_to, times
 from ogive.postfit.changes import Change, changed
+from ogive.postfit.reducers import Gradient, Reducer, Sums
 from ogive.postfit.target import Target
 
 
@@ -43,179 +42,122 @@ class Slope(NamedTuple):
 Estimand: TypeAlias = Level | Slope
 
 
-class Sums:
-    """Its results have a column for each group, and rows for the gradient, the value and the weight."""
+class Direction(NamedTuple):
+    """How the indexes move with a variable: as a map from the parameters, and at the estimates."""
 
-    def __init__(self, weight: Array | None, groups: Array | None, count: int, rows: int) -> None:
-        self.weight, self.groups, self.count = weight, groups, count
-        self.total = self._add_up(np.ones(rows) if weight is None else weight)
-
-    def _add_up(self, values: Array) -> Array:
-        return values.sum(keepdims=True) if self.groups is None else np.bincount(self.groups, values, self.count)
-
-    def reduce(
-        self, value: Array, parts: Sequence[tuple[Indexes, dict[int, Value]]], size: int, mask: Array | None
-    ) -> Array:
-        weight = self.weight if mask is None else mask * (1.0 if self.weight is None else self.weight)
-        if mask is not None:
-            value = np.where(mask, value, 0.0)
-            parts = [(indexes, {i: np.where(mask, each, 0.0) for i, each in first.items()}) for indexes, first in parts]
-        pulls = [pull for indexes, first in parts for pull in indexes.pulls(first, weight)]
-        out = np.empty((size + 2, self.count))
-        out[:size] = (
-            summed(pulls, size)[:, None]
-            if self.groups is None
-            else GroupSums(pulls, self.groups, size, self.count).table()
-        )
-        out[size] = self._add_up(value if weight is None else value * weight)
-        out[size + 1] = self.total if mask is None or weight is None else self._add_up(weight)
-        return out
-
-    def difference(self, left: Array, right: Array) -> Array:
-        return np.concatenate([left[:-1] - right[:-1], left[-1:]])
-
-    def finish(self, result: Array) -> Array:
-        return result
-
-    def is_known(self, result: Array) -> bool:
-        return not np.isnan(result[-2]).any()
-
-
-class Singly:
-    """Its results have a column for each row, and rows for the value and the variance."""
-
-    def __init__(self, covariance: Array) -> None:
-        self.variances = Variances(covariance)
-
-    def reduce(
-        self, value: Array, parts: Sequence[tuple[Indexes, dict[int, Value]]], size: int, mask: Array | None
-    ) -> Any:
-        return value if mask is None else np.where(mask, value, np.nan), [
-            p for each, first in parts for p in each.pulls(first)
-        ]
-
-    def difference(self, left: Any, right: Any) -> tuple[Array, list[Pull]]:
-        return left[0] - right[0], [*left[1], *(pull._replace(vector=-pull.vector) for pull in right[1])]
-
-    def finish(self, result: tuple[Array, list[Pull]]) -> Array:
-        value, pulls = result
-        return np.array([value, self.variances.of(pulls) + 0 * value])
-
-    def is_known(self, result: tuple[Array, list[Pull]]) -> bool:
-        return not np.isnan(result[0]).any()
+    indexes: Indexes
+    moves: dict[int, Value]
 
 
 @dataclass(eq=False)
 class Calculator:
-    """`order` is 0 if no gradients are wanted, else 1."""
+    """`order` is 0 if no gradients are wanted, else 1. `constant` keeps directions that are the same in all rows."""
 
     target: Target
     estimands: Sequence[Estimand]
     order: int
-    constant: dict[Slope, tuple[Indexes, dict[int, Array]]] = field(default_factory=dict)
+    constant: dict[Slope, Direction] = field(default_factory=dict)
 
-    def __call__(self, frame: Frame, reducer: Sums | Singly) -> tuple[list[list[Array]], dict[int, list[str]]]:
+    def __call__(self, frame: Frame, reducer: Reducer) -> tuple[list[list[Array]], dict[int, list[str]]]:
         """For each estimand, a result for each outcome. Also why some could not be worked out."""
         results: list[list[Array]] = [[] for _ in self.estimands]
         problems: dict[int, list[str]] = {}
-        slopes = {e: each for e, each in enumerate(self.estimands) if isinstance(each, Slope)}
-        if slopes:
-            reading = Reading(self.target.layout, frame)
-            for e, result in self._slopes(reading, slopes, reducer):
-                results[e].append(reducer.finish(result))
-                if not reducer.is_known(result):
-                    problems[e] = _reasons(reading)
-        last: tuple[Any, Any] = (None, None)
-        for e, each in enumerate(self.estimands):
-            if isinstance(each, Level):
-                found, reasons = self._levels(frame, each.situation, reducer)
-                if each.less is not None:
-                    # The contrasts of a category come in a run, and share their base.
-                    last = last if last[0] is each.less else (each.less, self._levels(frame, each.less, reducer))
-                    found = [reducer.difference(a, b) for a, b in zip(found, last[1][0], strict=True)]
-                    reasons = reasons or last[1][1]
-                results[e] = [reducer.finish(result) for result in found]
-                problems |= {e: reasons} if reasons else {}
+        reading = Reading(self.target.layout, frame)
+        for e, result, read in chain(self._slopes(reading, reducer), self._levels(reading, reducer)):
+            results[e].append(reducer.finish(result))
+            if e not in problems and not reducer.is_known(result):
+                reasons = (reason for each in read for reason in each.problems())
+                problems[e] = [next(filter(None, reasons), "the quantity is undefined")]
         return results, problems
 
-    def _levels(self, frame: Frame, situation: Situation, reducer: Sums | Singly) -> tuple[list[Any], list[str]]:
-        target, stride = situation.target or self.target, self.target.layout.stride
+    def _levels(self, observed: Reading, reducer: Reducer) -> Iterator[tuple[int, Any, list[Reading]]]:
+        base = None
+        for e, level in enumerate(self.estimands):
+            if isinstance(level, Level):
+                found, reading = self._in_situation(observed, level.situation, reducer)
+                read = [reading]
+                if level.less is not None:
+                    if base is None or base[0] is not level.less:  # the contrasts of a category share their base
+                        base = level.less, *self._in_situation(observed, level.less, reducer)
+                    found = [reducer.difference(each, other) for each, other in zip(found, base[1], strict=True)]
+                    read.append(base[2])
+                yield from ((e, result, read) for result in found)
+
+    def _in_situation(self, observed: Reading, situation: Situation, reducer: Reducer) -> tuple[list[Any], Reading]:
+        target, frame, stride = situation.target or self.target, observed.frame, self.target.layout.stride
         if situation.copies and target.layout.long:
             columns = [*range(stride), *situation.copies]
             frame = frame.take((np.arange(0, len(frame), stride)[:, None] + columns).ravel())
         reading = Reading(target.layout, changed(frame, target.layout, situation.changes))
         indexes = reading.indexes()
         index = indexes.values(target.theta)
-        found = [
-            reducer.reduce(jet.value, [(indexes, jet.first)], indexes.size, self._mask(index, q, None))
-            for q, jet in enumerate(target.jets(index, self.order))
-        ]
-        return found, [] if all(map(reducer.is_known, found)) else _reasons(reading)
+        jets = enumerate(target.jets(index, self.order))
+        return [reducer.reduce(jet.value, [(indexes, jet.first)], self._mask(index, q, q)) for q, jet in jets], reading
 
-    def _slopes(self, reading: Reading, slopes: dict[int, Slope], reducer: Sums | Singly) -> Iterator[tuple[int, Any]]:
-        target, indexes = self.target, reading.indexes()
-        index = indexes.values(target.theta)
+    def _slopes(self, reading: Reading, reducer: Reducer) -> Iterator[tuple[int, Any, list[Reading]]]:
+        slopes = {e: each for e, each in enumerate(self.estimands) if isinstance(each, Slope)}
+        if not slopes:
+            return
+        indexes = reading.indexes()
+        index = indexes.values(self.target.theta)
         directions = {e: self._direction(reading, slope) for e, slope in slopes.items()}
-        for q, jet in enumerate(target.jets(index, self.order + 1)):
+        for q, jet in enumerate(self.target.jets(index, self.order + 1)):
             unit: dict[int, Array] = {}
             for e, slope in slopes.items():
-                (moving, moves), mask = directions[e], self._mask(index, q, slope.alternative)
-                moves = {m: move for m, move in moves.items() if m in jet.first}
+                moving, mask = (
+                    directions[e].indexes,
+                    self._mask(index, q, q if slope.alternative is None else slope.alternative),
+                )
+                moves = {m: move for m, move in directions[e].moves.items() if m in jet.first}
                 if isinstance(reducer, Sums) and slope in self.constant and mask is None and moves:
                     # The index moves equally in all rows, so variables share the sums for a unit move.
                     for m in moves.keys() - unit.keys():
-                        unit[m] = self._along(jet, indexes, None, {m: 1.0}, 1.0, reducer, None)
-                    yield e, _combined(unit, moving, moves)
-                else:
-                    factor = self._factor(reading, slope)
-                    yield e, self._along(jet, indexes, moving, moves, factor, reducer, mask)
+                        unit[m] = reducer.reduce(*_along(jet, indexes, {m: 1.0}), None)
+                    yield e, _combined(unit, moving, moves), [reading]
+                    continue
+                factor = self._factor(reading, slope)
+                value, gradient = _along(jet, indexes, {m: times(move, factor) for m, move in moves.items()})
+                direct = {m: times(jet.first[m], factor) for m in moves} if self.order else {}
+                yield (
+                    e,
+                    reducer.reduce(value, [*gradient, (replace(moving, rows=indexes.rows), direct)], mask),
+                    [reading],
+                )
 
-    def _direction(self, reading: Reading, slope: Slope) -> tuple[Indexes, dict[int, Array]]:
+    def _direction(self, reading: Reading, slope: Slope) -> Direction:
         if slope in self.constant:
             return self.constant[slope]
         moving = reading.slopes(slope.variable, slope.alternative)
-        moves = moving.moves(self.target.theta)
+        direction = Direction(moving, moving.moves(self.target.theta))
         if moving.offset is not None:
-            add_to(moves, 0, moving.offset[0])
-        if reading.rows > 1 and not slope.logarithmic and all(len(move) == 1 for move in moves.values()):
-            self.constant[slope] = moving, moves
-        return moving, moves
+            add_to(direction.moves, 0, moving.offset[0])
+        if reading.rows > 1 and not slope.logarithmic and all(len(move) == 1 for move in direction.moves.values()):
+            self.constant[slope] = direction
+        return direction
 
     def _factor(self, reading: Reading, slope: Slope) -> Value:
         if not slope.logarithmic:
             return 1.0
-        return np.asarray(reading.frame[slope.variable], float)[slope.alternative or 0 :: reading.layout.stride]
+        return reading.frame.numbers(slope.variable)[slope.alternative or 0 :: reading.layout.stride].astype(float)
 
-    def _along(
-        self,
-        jet: Jet,
-        indexes: Indexes,
-        moving: Indexes | None,
-        moves: dict[int, Value],
-        factor: Value,
-        reducer: Any,
-        mask: Any,
-    ) -> Any:
-        moves = {m: times(move, factor) for m, move in moves.items()}
-        value = sum(
-            (times(jet.first[m], move) for m, move in moves.items()),
-            0 * jet.value if mask is None else np.zeros(len(mask)),
-        )
-        bends: dict[int, Value] = {}
-        for (a, b), bend in (jet.second or {}).items():
-            for m, other in {(a, b), (b, a)}:
-                if m in moves:
-                    add_to(bends, other, times(bend, moves[m]))
-        parts = [(indexes, bends)]
-        if moving and self.order:
-            parts.append((replace(moving, rows=indexes.rows), {m: times(jet.first[m], factor) for m in moves}))
-        return reducer.reduce(value, parts, indexes.size, mask)
-
-    def _mask(self, index: Array, outcome: int, alternative: int | None) -> Array | None:
+    def _mask(self, index: Array, outcome: int, alternative: int) -> Array | None:
         """A relative change has a meaning only where the alternatives concerned are on offer."""
         if not (self.target.logged and self.target.layout.long):
             return None
-        return (index[outcome] != -np.inf) & (index[outcome if alternative is None else alternative] != -np.inf)
+        return (index[outcome] != -np.inf) & (index[alternative] != -np.inf)
+
+
+def _along(jet: Jet, indexes: Indexes, moves: dict[int, Value]) -> tuple[Array, Gradient]:
+    """The jet's slope when the indexes move so, and that slope's gradient if the moves are held fixed."""
+    slope = sum((times(jet.first[m], move) for m, move in moves.items()), np.zeros(indexes.rows))
+    if indexes.offset is not None:
+        slope[np.isnan(indexes.offset).any(axis=0)] = np.nan
+    bends: dict[int, Value] = {}
+    for (a, b), bend in (jet.second or {}).items():
+        for m, other in {(a, b), (b, a)}:
+            if m in moves:
+                add_to(bends, other, times(bend, moves[m]))
+    return slope, [(indexes, bends)]
 
 
 def _combined(unit: dict[int, Array], moving: Indexes, moves: dict[int, Array]) -> Array:
@@ -226,7 +168,3 @@ def _combined(unit: dict[int, Array], moving: Indexes, moves: dict[int, Array]) 
         if m in moves:
             out[at][matrix.places] += matrix.dense * unit[m][-2]
     return out
-
-
-def _reasons(reading: Reading) -> list[str]:
-    return [next(filter(None, reading.problems()), "the quantity is undefined")]

@@ -12,6 +12,7 @@ from ogive.numerics.distributions import LOGISTIC
 from ogive.numerics.tails import critical_value, two_sided
 
 ESTIMATE_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+FIXED_EFFECTS_NOTE = "The uncertainty of absorbed fixed effects is not known, so predictions have no standard errors."
 
 
 def estimate_columns(

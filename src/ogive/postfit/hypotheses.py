@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.arguments import listed, one_of
 from ogive.columns import Array
 from ogive.engine.newton import Function, Maximum
 from ogive.errors import ConvergenceError, OptionError, listing, unknown
@@ -20,9 +22,11 @@ from ogive.formula import parse_restrictions
 from ogive.numerics.linear import absolute_inverse, quadratic_form
 from ogive.numerics.tails import chi_squared_tail
 from ogive.postfit.coefficients import function_of, parameter_names
+from ogive.postfit.own_rows import problem_of
 from ogive.tables import Table
 
 METHODS = ("lr", "wald", "score")
+USE_WALD: list[dict[str, object]] = [{"method": "wald"}]
 
 Restrictions = Callable[[Array], tuple[Array, Array]]
 """Values that are zero under the null, and their Jacobian, at some parameters."""
@@ -41,51 +45,64 @@ class Test(NamedTuple):
 
 
 def tests_table(tests: Sequence[Test], title: str, notes: Sequence[str] = ()) -> Table:
-    return Table(
-        {name: list(column) for name, column in zip(Test._fields, zip(*tests, strict=True), strict=True)}, title, notes
-    )
+    return Table({name: [getattr(test, name) for test in tests] for name in Test._fields}, title, notes)
 
 
-def test(fit: Fit, what: Any, method: str | None, problem_of: Callable[[], Problem], has_rows: bool) -> Table:
-    if not fit.has_errors:
-        raise OptionError("This model was given its coefficients, so it has no standard errors to test with.")
-    texts = list(what) if isinstance(what, list | tuple) else [what]
+def meaningless(fit: Fit, what: str, owners: str) -> OptionError:
+    return OptionError(f"{what} is for {owners}, so it has no meaning for this {fit.request.model}.")
+
+
+def test(fit: Fit, what: Any, method: str | None, data: Any) -> Table:
+    texts = listed(what)
     if not texts or not all(isinstance(text, str) for text in texts):
         raise OptionError('Name the variables to test, or give a restriction such as "a = 2 * b".', "what")
+    found = restriction_test(fit, texts, method.casefold() if isinstance(method, str) else method, data)
+    ignored = fit.errors.robust and found.method != "wald"
+    notes = ["This test ignores the robust standard errors; the Wald test uses them."] if ignored else []
+    return tests_table([found], f"Test of {found.tested}", notes)
+
+
+def restriction_test(fit: Fit, texts: list[str], method: str | None, data: Any) -> Test:
+    if not fit.has_errors:
+        raise OptionError("This model was given its coefficients, so it has no standard errors to test with.")
     known = {*fit.layout.variables, *parameter_names(fit)}
     equations = [text for text in texts if "=" in text and text not in known]
     restrictions = partial(
         _restrictions, fit, _rows_of(fit, [text for text in texts if text not in equations]), equations
     )
-    has_likelihood = fit.loglik is not None and fit.request.instruments is None
+    has_likelihood = fit.loglik is not None and not fit.request.instruments and "weights" not in fit.request.options
     if method is None:
+        has_rows = fit.problem is not None or data is not None
         method = "lr" if has_rows and has_likelihood and not (fit.errors.robust or equations) else "wald"
-    if not isinstance(method, str) or (method := method.casefold()) not in METHODS:
-        raise OptionError(unknown("method", method, METHODS), "method")
-    values, jacobian = independent(*restrictions(fit.theta), fit.errors.covariance)
-    if not len(values):
+    df = len(_independent(*restrictions(fit.theta), fit.errors.covariance)[0])
+    if not df:
         raise OptionError("That restricts no coefficient, so there is nothing to test.", "what")
-    notes, df = [], len(values)
-    if method == "wald":
-        statistic, rank = quadratic_form(values, jacobian @ fit.errors.covariance @ jacobian.T)
+    if one_of(method, METHODS, "method") == "wald":
+        statistic, rank = wald(*restrictions(fit.theta), fit.errors.covariance)
         if rank < df:
             raise OptionError(
-                f"The covariance supports only {rank} restrictions, as with too few clusters: test fewer.", "what"
+                f"The covariance supports only {rank} restrictions, as with few clusters: test fewer.", "what"
             )
-    elif not has_likelihood or "weights" in fit.request.options:
-        raise OptionError(
-            f'With sampling weights, instruments or two steps there is no likelihood for "{method}": use "wald".',
-            "method",
-            [{"method": "wald"}],
-        )
+    elif not has_likelihood:
+        message = f'With sampling weights, instruments or two steps there is no likelihood for "{method}": use "wald".'
+        raise OptionError(message, "method", USE_WALD)
     else:
-        statistic = _by_likelihood(fit, problem_of(), restrictions, method)
-        notes += ["This test ignores the robust standard errors; the Wald test uses them."] if fit.errors.robust else []
-    tested = ", ".join(texts)
-    return tests_table([Test.chi_squared(tested, method, statistic, df)], f"Test of {tested}", notes)
+        by = _by_squares if fit.request.model == "lpm" else _by_likelihood
+        statistic = by(fit, problem_of(fit, data), restrictions, method)
+    return Test.chi_squared(", ".join(texts), method, statistic, df)
 
 
-def independent(values: Array, jacobian: Array, covariance: Array) -> tuple[Array, Array]:
+def wald(values: Array, jacobian: Array, covariance: Array) -> tuple[float, int]:
+    """The statistic and its degrees of freedom."""
+    values, jacobian = _independent(values, jacobian, covariance)
+    return quadratic_form(values, jacobian @ covariance @ jacobian.T)
+
+
+def restricted_maximum(problem: Problem, jacobian: Array, start: Array) -> Maximum:
+    return climb_within(_objective(problem), problem.scale, start, jacobian, watcher=FamilyWatcher(problem, None))
+
+
+def _independent(values: Array, jacobian: Array, covariance: Array) -> tuple[Array, Array]:
     """The same restrictions without repeats, and orthonormal in units of the standard errors."""
     scale = np.sqrt(covariance.diagonal())
     scaled = jacobian * np.where(scale > 0, scale, 1.0)
@@ -97,14 +114,14 @@ def independent(values: Array, jacobian: Array, covariance: Array) -> tuple[Arra
 
 
 def _rows_of(fit: Fit, names: list[str]) -> list[int]:
-    """The coefficients of each variable, factor or term."""
-    rows, named, found = fit.parameters.rows, parameter_names(fit), []
+    """The coefficients of each variable, or else of each term, or else of each factor."""
+    rows, named, found = list(enumerate(fit.parameters.rows)), parameter_names(fit), []
     for name in names:
-        own = [i for i, row in enumerate(rows) if name in (row.variables or ())]
-        own = own or [i for i, row in enumerate(rows) if row.term == name or named.get(name) == i]
-        own = own or [
-            i for i, row in enumerate(rows) if row.variables and row.term.startswith(f"{name}[") and ":" not in row.term
-        ]
+        own = (
+            [i for i, row in rows if name in (row.variables or ())]
+            or [i for i, row in rows if row.term == name or named.get(name) == i]
+            or [i for i, row in rows if row.variables and row.term.startswith(f"{name}[") and ":" not in row.term]
+        )
         if not own:
             raise OptionError(unknown("variable in the model called", name, [*fit.layout.variables, *named]), "what")
         found += [i for i in own if fit.parameters.estimated[i]]
@@ -125,48 +142,44 @@ def _restrictions(fit: Fit, rows: list[int], equations: list[str], theta: Array)
 
 
 def _by_likelihood(fit: Fit, problem: Problem, restrictions: Restrictions, method: str) -> float:
-    if fit.request.model == "lpm":
-        return _linear(fit, problem, restrictions, method)
-    covariance = np.diag(problem.scale**-2) if fit.errors.robust else fit.errors.covariance
-    tops = []
-    for start in (fit.theta, problem.start()):
-        theta = start
-        for _ in range(30):  # Newton's method finds the nearest point at which the restrictions hold
-            values, jacobian = independent(*restrictions(theta), fit.errors.covariance)
-            if np.abs(values).max() < 1e-10:
-                break
-            theta = theta - covariance @ jacobian.T @ np.linalg.lstsq(jacobian @ covariance @ jacobian.T, values)[0]
-        try:
-            tops.append(restricted_maximum(fit, problem, jacobian, theta))
-            break
-        except ConvergenceError:
-            continue
-    if not tops or np.abs(independent(*restrictions(tops[0].theta), fit.errors.covariance)[0]).max() > 1e-6:
-        raise OptionError(
-            'The model cannot be refitted under this restriction: use method="wald".', "method", [{"method": "wald"}]
-        )
+    top = _refit(fit, problem, restrictions)
     if method == "lr":
-        return 2 * (fit.measures.get("penalised_loglik", fit.loglik or 0.0) - tops[0].value)
-    _, gradient, information = _objective(fit, problem)(tops[0].theta, 2)
+        return 2 * (fit.measures.get("penalised_loglik", fit.loglik or 0.0) - top.value)
+    _, gradient, information = _objective(problem)(top.theta, 2)
     assert information is not None
     return float(gradient @ absolute_inverse(information) @ gradient)
 
 
-def restricted_maximum(fit: Fit, problem: Problem, jacobian: Array, start: Array) -> Maximum:
-    return climb_within(_objective(fit, problem), problem.scale, start, jacobian, watcher=FamilyWatcher(problem, None))
+def _refit(fit: Fit, problem: Problem, restrictions: Restrictions) -> Maximum:
+    """The restrictions must hold on a plane of the working parameters, which is checked at the end."""
+
+    def gap(theta: Array) -> tuple[Array, Array]:
+        return _independent(*restrictions(theta), fit.errors.covariance)
+
+    metric = np.diag(problem.scale**-2) if fit.errors.robust else fit.errors.covariance
+    for theta in (fit.theta, problem.start()):
+        for _ in range(30):  # Newton's method finds a near point at which the restrictions hold
+            values, jacobian = gap(theta)
+            if np.abs(values).max(initial=0.0) < 1e-10:
+                break
+            theta = theta - metric @ jacobian.T @ np.linalg.lstsq(jacobian @ metric @ jacobian.T, values)[0]
+        with suppress(ConvergenceError):
+            top = restricted_maximum(problem, jacobian, theta)
+            if len(jacobian) and np.abs(gap(top.theta)[0]).max() < 1e-6:
+                return top
+    raise OptionError('The model cannot be refitted under this restriction: use method="wald".', "method", USE_WALD)
 
 
-def _objective(fit: Fit, problem: Problem) -> Function:
+def _objective(problem: Problem) -> Function:
     likelihood = problem.likelihood()
-    return penalised(problem, likelihood) if "penalty" in fit.request.options else likelihood
+    return penalised(problem, likelihood) if "penalty" in problem.request.options else likelihood
 
 
-def _linear(fit: Fit, problem: Problem, restrictions: Restrictions, method: str) -> float:
+def _by_squares(fit: Fit, problem: Problem, restrictions: Restrictions, method: str) -> float:
     """In least squares, all three statistics are functions of the classical Wald statistic."""
     errors = fit.errors
     if errors.robust:
         errors = least_squares(replace(problem, request=replace(problem.request, options={"vcov": "classical"}))).errors
-    values, jacobian = independent(*restrictions(fit.theta), errors.covariance)
     assert errors.df is not None
-    rise = quadratic_form(values, jacobian @ errors.covariance @ jacobian.T)[0] / errors.df
+    rise = wald(*restrictions(fit.theta), errors.covariance)[0] / errors.df
     return problem.size.nobs * (math.log1p(rise) if method == "lr" else rise / (1 + rise))

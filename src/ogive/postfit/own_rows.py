@@ -19,7 +19,6 @@ from ogive.fitting.request import READING_OPTIONS
 from ogive.fitting.selection import Block
 from ogive.postfit.coefficients import thetas_of
 from ogive.postfit.target import source_of
-from ogive.postfit.variables import remembered
 
 if TYPE_CHECKING:
     import polars as pl
@@ -54,7 +53,7 @@ def rows_mark(fit: Fit) -> int | None:
         mixed = block.offers().frame.positions().astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         return int(((mixed ^ (mixed >> np.uint64(29))) ** 2).sum())
 
-    return remembered(fit, "rows", lambda: fit.problem.sample.sum(mark) % 2**53 if fit.problem else None)
+    return fit.remembered("rows", lambda: fit.problem.sample.sum(mark) % 2**53 if fit.problem else None)
 
 
 def head(fit: Fit, count: int) -> "pl.DataFrame":

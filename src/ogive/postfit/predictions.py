@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ogive.arguments import column_names
 from ogive.columns import Array, Frame
 from ogive.data import Source
 from ogive.design.indexes import Variances
@@ -17,8 +18,7 @@ from ogive.fitting.problem import working_numbers
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection, case_codes
 from ogive.numerics.tails import critical_value
-from ogive.postfit.estimates import beside, estimate_columns
-from ogive.postfit.margins import FIXED_EFFECTS_NOTE
+from ogive.postfit.estimates import FIXED_EFFECTS_NOTE, beside, estimate_columns
 from ogive.postfit.target import Target, describe, roles_of, source_of
 from ogive.tables import Table, write_frames
 
@@ -72,7 +72,7 @@ class Predictor:
             problems[unknown] = Reading(target.layout, block.keep(unknown).frame).problems()
             problems[unknown & ~problems.astype(bool)] = "the prediction is undefined"
         best = None
-        if len(jets) > 1 or (target.family.kind == "binary" and target.on == "probability"):
+        if _has_classes(target):
             best = value.argmax(axis=0) if len(jets) > 1 else (value[0] > self.cutoff).view(np.int8)
             best[unknown] = -1
         return Predicted(block.frame.positions(), numbers, best, problems)
@@ -93,7 +93,7 @@ def predict(
     import polars as pl
 
     target, source = Target.of(fit, on), source_of(fit, data, reading)
-    kept = [] if keep is None else list(keep) if isinstance(keep, list | tuple) else [keep]
+    kept = column_names(keep, "keep")
     source.require(kept)
     critical_value(level)
     covariance = fit.errors.covariance + (np.nan if fit.layout.absorbed else 0.0) if interval else None
@@ -157,6 +157,10 @@ def outcome_series(fit: Fit, name: str, codes: Array) -> "pl.Series":
     )
 
 
+def _has_classes(target: Target) -> bool:
+    return bool(target.family.outcomes) and target.on == "probability"
+
+
 def _known_cases(cases: Cases, frame: Frame) -> Frame:
     codes = case_codes(frame[cases.case])
     unknown = cases.alternatives.encode(frame[cases.alternative]) < 0
@@ -174,10 +178,10 @@ def _batches(blocks: Iterator[Predicted], rows: int | None) -> Iterator[list[Pre
     yield batch
 
 
-def _empty(outcomes: int, interval: bool) -> Predicted:
-    none = np.zeros(0)
+def _empty(target: Target, interval: bool) -> Predicted:
+    none, best = np.zeros(0), np.zeros(0, np.intp) if _has_classes(target) else None
     names = estimate_columns(none, none, 0.5, None) if interval else ["estimate"]
-    return Predicted(none.astype(int), {name: np.zeros((outcomes, 0)) for name in names}, None, None)
+    return Predicted(none.astype(int), {name: np.zeros((len(target.outcomes), 0)) for name in names}, best, None)
 
 
 def _problems(blocks: list[Predicted], repeats: int = 1) -> "pl.Series":
@@ -196,7 +200,7 @@ def _problems(blocks: list[Predicted], repeats: int = 1) -> "pl.Series":
 def _frame(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interval: bool) -> "pl.DataFrame":
     import polars as pl
 
-    outcomes, blocks = target.outcomes, blocks or [_empty(len(target.outcomes), interval)]
+    outcomes, blocks = target.outcomes, blocks or [_empty(target, interval)]
     repeats = 1 if wide else len(outcomes)
     rows = np.concatenate([block.rows for block in blocks])
     numbers = {name: np.concatenate([block.numbers[name] for block in blocks], axis=1) for name in blocks[0].numbers}
@@ -215,7 +219,7 @@ def _frame(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interv
         }
         columns |= beside(spread, ["row", "predicted", "problem"])
     if blocks[0].best is not None:
-        best = np.concatenate([block.best for block in blocks])  # type: ignore[misc]
+        best = np.concatenate([block.best for block in blocks])
         columns["predicted"] = outcome_series(fit, "predicted", np.repeat(best, repeats) if repeats > 1 else best)
     return pl.DataFrame(columns | {"problem": _problems(blocks, repeats)}, nan_to_null=True)
 
@@ -225,7 +229,7 @@ def _long_frame(fit: Fit, sample: Sample[Block], predicted: Iterator[Predicted],
     import polars as pl
 
     count, stride = sample.pieces.count, fit.layout.stride
-    numbers = {name: np.full(count, np.nan) for name in _empty(0, interval).numbers}
+    numbers = {name: np.full(count, np.nan) for name in _empty(Target.of(fit), interval).numbers}
     offered, best, problems = np.full(count, -1), np.full(count, -1), np.full(count, NO_CASE, object)
     for block in predicted:
         real = np.flatnonzero(block.rows >= 0)

@@ -10,7 +10,7 @@ from ogive.errors import listing
 from ogive.fitting.fit import Fit
 from ogive.fitting.selection import Block
 from ogive.formula.tokens import quote_name
-from ogive.postfit.variables import categories_of, remembered
+from ogive.postfit.variables import categories_of
 
 ROWS = 2_048
 MOST_COLUMNS = 300
@@ -27,7 +27,7 @@ def related_columns(fit: Fit) -> list[str]:
         rows = fit.problem.sample.thinned(ROWS).sized(1)
         return next(rows.map(partial(_notes, names, fit.binary or frozenset())), [])
 
-    return remembered(fit, "related", find)
+    return fit.remembered("related", find)
 
 
 def _notes(names: list[str], binary: frozenset[str], block: Block) -> list[str]:

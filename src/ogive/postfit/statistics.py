@@ -17,7 +17,6 @@ from ogive.fitting.problem import Problem
 from ogive.fitting.structure import implies_constant
 from ogive.formula import Terms
 from ogive.postfit.hypotheses import restricted_maximum
-from ogive.postfit.variables import remembered
 from ogive.tables import Table
 
 NAMES = ("nobs", "dropped", "loglik", "loglik_null", "lr_statistic", "lr_df", "mcfadden_r2", "aic", "bic")
@@ -39,7 +38,7 @@ def statistics(fit: Fit) -> Table:
 
 
 def figures(fit: Fit) -> dict[str, Any]:
-    return remembered(fit, "figures", lambda: _figures(fit))
+    return fit.remembered("figures", lambda: _figures(fit))
 
 
 def _figures(fit: Fit) -> dict[str, Any]:
@@ -58,9 +57,7 @@ def _figures(fit: Fit) -> dict[str, Any]:
         return found
     gain = loglik - null
     if "penalty" in fit.request.options and size > count == 1 and fit.layout.designs[0].has_intercept:
-        gain = (
-            fit.measures["penalised_loglik"] - restricted_maximum(fit, problem, np.eye(size)[1:], 0 * fit.theta).value
-        )
+        gain = fit.measures["penalised_loglik"] - restricted_maximum(problem, np.eye(size)[1:], 0 * fit.theta).value
     statistic = None if "weights" in fit.request.options else max(2 * gain, 0.0)
     return found | {
         "loglik_null": null,

@@ -8,9 +8,9 @@ from ogive.numerics.distributions import ENDLESS
 from ogive.postfit.coefficients import coefficients
 from ogive.postfit.effects import effects
 from ogive.postfit.estimates import presentation
+from ogive.postfit.scope import Scope
 from ogive.postfit.statistics import figures
-from ogive.postfit.target import describe
-from ogive.postfit.variables import remembered
+from ogive.postfit.target import Target, describe
 from ogive.tables import Summary, Table
 
 
@@ -25,7 +25,7 @@ def summary(fit: Fit) -> Summary:
 
 def average_effects(fit: Fit) -> Table:
     if not (found := default_effects(fit)):
-        return effects(fit)
+        return effects(Scope.of(fit, Target.of(fit), None))
     return Table(found["columns"], found["title"], found["notes"], points=found["points"], **presentation(fit, 0.95))
 
 
@@ -35,12 +35,12 @@ def default_effects(fit: Fit) -> dict[str, Any] | None:
     def compute() -> dict[str, Any] | None:
         if fit.problem is None:
             return None
-        table = effects(fit)
+        table = effects(Scope.of(fit, Target.of(fit), None))
         rows = table.rows()
         columns = {name: [row[name] for row in rows] for name in table.columns}
         return {"columns": columns, "title": table.title, "notes": table.notes, "points": table.points}
 
-    return remembered(fit, "effects", compute)
+    return fit.remembered("effects", compute)
 
 
 def _facts(fit: Fit) -> Iterator[tuple[str, str]]:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ogive.columns import Array, Frame, Role
+from ogive.columns import Array, Role
 from ogive.data import Source, open_data
-from ogive.design.indexes import Indexes
 from ogive.design.layout import Layout, Reading
 from ogive.errors import DataError, OptionError, listing, unknown
 from ogive.families.base import Family, Quantity
@@ -19,6 +18,8 @@ from ogive.fitting.request import READING_OPTIONS
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection
 from ogive.numerics.jet import Jet
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +55,9 @@ class Target:
         return (self.family.predicted_outcomes if self.on == "probability" else ()) or (None,)
 
     def jets(self, index: Array, order: int) -> Iterator[Jet]:
-        """One for each outcome. Where any index is unknown, so is the value."""
+        """One for each outcome."""
         for jet in self.family.predict(self.on, index, self.layout.extra(self.theta), order):
             yield jet.log() if self.logged else jet
-
-    def indexes(self, frame: Frame) -> Indexes:
-        return Reading(self.layout, frame).indexes()
-
-    def values(self, frame: Frame) -> Array:
-        """A row for each outcome."""
-        return np.array([jet.value for jet in self.jets(self.indexes(frame).values(self.theta), 0)])
 
 
 def describe(fit: Fit, on: str | None = None) -> str:
@@ -103,48 +97,55 @@ def roles_of(fit: Fit, source: Source, names: Sequence[str]) -> dict[str, Role]:
     return {name: role(name) for name in names}
 
 
-def rows_for(
+def complete_rows(
     fit: Fit,
     layout: Layout,
     data: Any,
     also: Sequence[str] = (),
     outcome: bool = False,
     reading: Mapping[str, Any] | None = None,
+    optional: Sequence[str] = (),
 ) -> Sample[Block]:
-    """The rows used in the fit, or those of `data`, that have an index. The columns `also` may have missing values.
+    """The rows used in the fit, or those of `data` that have the layout's columns and, if asked, the outcome.
 
+    `also` are any further columns, and `optional` further ones of the model. Both may have missing values.
     `where` is not applied to new data. Weights and clusters are, if it has their columns.
     """
-    source, request = source_of(fit, data, reading), fit.request
+    source, request, cases = source_of(fit, data, reading), fit.request, fit.outcome.cases
     source.require(also)
-    further: dict[str, Role] = dict.fromkeys(also, "predictor")
+    further: dict[str, Role] = dict.fromkeys(also, "filter")
     if data is None and fit.problem:
         sample = fit.problem.sample.with_columns(further)
-        return sample.through(partial(with_index, layout)) if request.gate else sample
-    optional = {
-        option: [n for n in request.named_by(option) if n in source.names]
-        for option in ("weights", "frequency", "cluster")
-    }
-    observed = (fit.outcome.gate or fit.outcome).variables if outcome else []
-    required = [
-        *layout.columns,
-        *observed,
-        *request.named_by("case", "alternative"),
-        *optional["weights"],
-        *optional["frequency"],
-    ]
-    roles = further | roles_of(
-        fit, source, [*required, *optional["cluster"], *(fit.outcome.variables if outcome else ())]
-    )
-    weights, frequency = (next(iter(optional[option]), None) for option in ("weights", "frequency"))
-    selection = arranged(Selection(tuple(dict.fromkeys(required)), None, weights, frequency), fit.outcome.cases)
-    return Sample.of(source.select(roles, selection.case), roles, selection).through(partial(with_index, layout))
+    else:
+        weights, frequency = (request.options.get(option) for option in ("weights", "frequency"))
+        weights, frequency = (name if name in source.names else None for name in (weights, frequency))
+        required = [*layout.columns, *request.named_by("case", "alternative"), *filter(None, (weights, frequency))]
+        optional = [*optional, *(name for name in request.clusters if name in source.names)]
+        if outcome:
+            required += (fit.outcome.gate or fit.outcome).variables
+            optional += fit.outcome.variables
+        roles = further | roles_of(fit, source, [*required, *optional])
+        selection = arranged(Selection(tuple(dict.fromkeys(required)), None, weights, frequency), cases)
+        sample = Sample.of(source.select(roles, selection.case), roles, selection)
+    if cases and also:
+        by_case = replace(cases, constant=tuple((name, "by") for name in also))
+        sample.sum(lambda block: len(by_case(block.offers().frame)))
+    return sample
 
 
-def no_usable_rows() -> DataError:
-    return DataError("The model can predict no row of this data: predict() gives each row's reason.", "data")
+def rows_for(fit: Fit, layout: Layout, data: Any, also: Sequence[str] = (), outcome: bool = False) -> Sample[Block]:
+    """As `complete_rows`, without those that have no index."""
+    sample = complete_rows(fit, layout, data, also, outcome)
+    return sample if data is None and not fit.request.gate else sample.through(partial(_with_index, layout))
 
 
-def with_index(layout: Layout, block: Block) -> Block:
+def some_rows(found: T | None) -> T:
+    """A sum over rows, which must have had some."""
+    if found is None:
+        raise DataError("The model can predict no row of this data: predict() gives each row's reason.", "data")
+    return found
+
+
+def _with_index(layout: Layout, block: Block) -> Block:
     offset = Reading(layout, block.frame).indexes().offset
-    return block if offset is None else block.keep(~np.isnan(offset).any(axis=0))
+    return block if offset is None else block.keep(np.isfinite(np.maximum(offset, 0.0).sum(axis=0)))

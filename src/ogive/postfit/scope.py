@@ -1,0 +1,96 @@
+"""Which rows a question is about, with which variables set, and in which groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ogive.arguments import column_names, one_of
+from ogive.errors import OptionError
+from ogive.families.base import label_position
+from ogive.fitting.fit import Fit
+from ogive.fitting.groups import Grouping, groups_for_table
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.fitting.survey import is_binary
+from ogive.postfit import profile
+from ogive.postfit.changes import Change, settings
+from ogive.postfit.target import Target, rows_for
+from ogive.postfit.variables import varying
+
+OTHERS = ("observed", "mean", "typical")
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """`at` has a column of values for each variable that is set. With an `alternative`, only its attributes are."""
+
+    fit: Fit
+    target: Target
+    data: Any
+    at: dict[str, list[Any]]
+    others: str
+    by: list[str]
+    alternative: int | None
+
+    @staticmethod
+    def of(
+        fit: Fit,
+        target: Target,
+        data: Any,
+        at: Any = None,
+        others: str = "observed",
+        by: Any = None,
+        alternative: Any = None,
+    ) -> "Scope":
+        if isinstance(at, str) and at in OTHERS:
+            at, others = None, at
+        if alternative is not None:
+            if not target.layout.long:
+                raise OptionError("alternative= is for long choice data, where variables differ by it.", "alternative")
+            alternative = label_position(fit.family.outcomes, alternative, "alternative", "alternative")
+        others = one_of(others, OTHERS, "others", "way to treat the others called")
+        return Scope(fit, target, data, settings(fit, at), others, column_names(by, "by"), alternative)
+
+    @property
+    def setting_count(self) -> int:
+        return len(next(iter(self.at.values()), [None]))
+
+    def setting(self, name: str, value: Any) -> Change:
+        return Change(name, value, alternative=self.alternative if name in varying(self.fit) else None)
+
+    @cached_property
+    def is_fully_set(self) -> bool:
+        """Whether `at` gives every column, so that no rows are needed."""
+        layout = self.target.layout
+        return bool(self.at) and self.at.keys() >= set(layout.columns) and not (self.by or layout.long)
+
+    @property
+    def is_averaged(self) -> bool:
+        return self.others == "observed" and not self.is_fully_set
+
+    @cached_property
+    def sample(self) -> Sample[Block]:
+        return rows_for(self.fit, self.target.layout, self.data, self.by)
+
+    @cached_property
+    def grouping(self) -> Grouping | None:
+        return groups_for_table(self.sample, self.by) if self.by else None
+
+    @cached_property
+    def binary(self) -> frozenset[str]:
+        """The 0/1 columns. A model made from coefficients has seen no rows, so it judges by those at hand."""
+        fit = self.fit
+        if fit.binary is not None or self.is_fully_set:
+            return fit.binary or frozenset()
+        names = [name for name in self.target.layout.variables if name not in fit.text]
+        graded = self.sample.sum(lambda block: {name: 1 for name in names if not is_binary(block.frame.numbers(name))})
+        return frozenset(names).difference(graded or ())
+
+    @cached_property
+    def spreads(self) -> dict[str, list[float]]:
+        if self.data is None:
+            return profile.own_spreads(self.fit)
+        return profile.spreads(self.fit, self.sample, self.target.layout)
+
+    def standard_deviation(self, name: str) -> float:
+        return self.spreads[name][1]
