@@ -5,12 +5,14 @@ use_directory_urls: false  # so that site/index.html opens from the disk
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+
+extra_css: [style.css]
 
 plugins:
   - search
