@@ -71,20 +71,20 @@ class Chart:
         """The chart as an SVG image."""
         import vl_convert
 
-        return vl_convert.vegalite_to_svg(self.spec)
+        return vl_convert.vegalite_to_svg(_still(self.spec))
 
     def to_png(self, *, scale: float = 2) -> bytes:
         """The chart as a PNG image, with `scale` pixels to each unit of width."""
         import vl_convert
 
         check_size("scale", scale, 0.25, 8)
-        return vl_convert.vegalite_to_png(self.spec, scale=scale)
+        return vl_convert.vegalite_to_png(_still(self.spec), scale=scale)
 
     def to_pdf(self) -> bytes:
         """The chart as a one-page PDF document."""
         import vl_convert
 
-        return vl_convert.vegalite_to_pdf(self.spec)
+        return vl_convert.vegalite_to_pdf(_still(self.spec))
 
     def to_html(self) -> str:
         """A page that draws the chart, with values under the pointer, and needs no other file."""
@@ -95,6 +95,13 @@ class Chart:
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
+
+
+def _still(spec: dict[str, Any]) -> dict[str, Any]:
+    """The spec without the invisible marks that wait for a pointer, which would be most of an image's bytes."""
+    if "spec" in spec:
+        return spec | {"spec": _still(spec["spec"])}
+    return spec | {"layer": [layer for layer in spec["layer"] if layer["mark"].get("opacity") != 0]}
 
 
 def check_size(option: str, value: object, least: float, most: float) -> None:

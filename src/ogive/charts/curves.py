@@ -92,13 +92,13 @@ class _Sweep:
     def tip(self, row: Row, value: str) -> str:
         return tip(row, f"{self.name} = {figure(row['x']) if self.is_number else row['x']}", value)
 
-    def note(self) -> str:
+    def note(self, by: Any) -> str:
         unset = any(model.variables.keys() - {self.name, *self.at} for model in self.models.values())
         variable = first_of(self.models).variables[self.name]
         cut = len(variable.levels) > _MOST_LEVELS and self.name not in self.at
         return sentences(
             held_note(self.at),
-            others_note(self.others) if unset or variable.varies else "",
+            others_note(self.others, by) if unset or variable.varies else "",
             f"Only the {_MOST_LEVELS} commonest of {len(variable.levels):,} levels are shown." if cut else "",
         )
 
@@ -162,7 +162,7 @@ def predictions(
     for row in rows:
         row["tip"] = sweep.tip(row, with_interval(row, "value", percent))
     x, y = sweep.axis(rows), quantity("value", capital(phrase), "~%" if percent else None, zero=percent)
-    notes = [sweep.note(), intervals_note("Bands" if sweep.is_number else "Lines", rows, level)]
+    notes = [sweep.note(by), intervals_note("Bands" if sweep.is_number else "Lines", rows, level)]
     drawing = Drawing(f"{capital(phrase)}, by {sweep.name}", "", rows, [])
     if percent and any(not 0 <= row["value"] <= 1 for row in rows):
         drawing.layers += _impossible_regions(rows)
@@ -235,7 +235,7 @@ def shares(
     else:
         layers = [layer("bar", stacked | TIP, opacity=0.9, width={"band": 0.7})]
     title = f"Shares of {first.options.get('alternative', first.outcome)}, by {sweep.name}"
-    return Drawing(title, sweep.note(), rows, layers, own_scales=["x"] * first.variables[sweep.name].varies)
+    return Drawing(title, sweep.note(by), rows, layers, own_scales=["x"] * first.variables[sweep.name].varies)
 
 
 def effect_curve(
@@ -265,7 +265,7 @@ def effect_curve(
     x = sweep.axis(rows)
     y = quantity("value", f"{'Percentage points' if points else 'Change'} per unit of {name}", zero=True)
     layers = [fixed_layer("rule", {"y": {"datum": 0}}, color=theme.RULE), *curve_layers(x, y, legend)]
-    notes = [sweep.note(), intervals_note("Bands", rows, level)]
+    notes = [sweep.note(by), intervals_note("Bands", rows, level)]
     [(label, model), *rest] = sweep.models.items()
     if not rest and len(legend.colors) == 1 and not rows[0]["panel"] and (model.has_rows or data is not None):
         average = estimate_rows(label, model.effects(name, on=on, data=data), times=times)[0]["value"]

@@ -63,7 +63,7 @@ def effects(
     others = at if isinstance(at, str) else others
     unit = _SCALES.get(scale or "", "Percentage points" if points else f"Change in the {phrase}")
     title = f"{'Average effects' if others == 'observed' else 'Effects'} on the {phrase}"
-    note = sentences(held_note(at), others_note(others) if others != "observed" else "")
+    note = sentences(held_note(at), others_note(others, by) if others != "observed" else "")
     return _forest(rows, models, title, note, unit, level)
 
 

@@ -55,11 +55,12 @@ def held_note(at: object) -> str:
     return f"With {setting(held, held)}." if held else ""
 
 
-def others_note(others: str) -> str:
+def others_note(others: str, by: object) -> str:
     """How the variables that a chart does not show are set."""
+    within = "" if by is None else " in each group"
     if others == "observed":
-        return "Averaged over the rows."
-    return f"Other variables are at their {'means' if others == 'mean' else 'typical values'}."
+        return f"Averaged over the rows{within}."
+    return f"Other variables are at their {'means' if others == 'mean' else 'typical values'}{within}."
 
 
 def sentences(*parts: str) -> str:
