@@ -1,5 +1,6 @@
 """Calls of the library that can also be written out, so that the code shown is the code that ran."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,12 +30,27 @@ class Call:
 
     def run(self, model: Any) -> Any:
         function = getattr(ogive, self.name[3:]) if self.name.startswith("og.") else getattr(model, self.name)
-        return function(*map(_value, self.arguments), **{key: _value(value) for key, value in self.options.items()})
+        return function(*(each.value if isinstance(each, Named) else each for each in self.arguments), **self.options)
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for calls that give equal results. Two files or models may go by one name, so they count too."""
+        return str(self), *(each.value for each in self.arguments if isinstance(each, Named))
 
     def __str__(self) -> str:
         words = [*map(repr, self.arguments), *(f"{key}={value!r}" for key, value in self.options.items())]
         return f"{'' if self.name.startswith('og.') else 'm.'}{self.name}({', '.join(words)})"
 
 
-def _value(argument: Any) -> Any:
-    return argument.value if isinstance(argument, Named) else argument
+class ChartOf(Call):
+    """A chart of what another call returns, such as a comparison."""
+
+    def __init__(self, call: Call, kind: str) -> None:
+        super().__init__("plot", kind, *call.arguments)
+        self.call, self.kind = call, kind
+
+    def run(self, model: Any) -> Any:
+        return self.call.run(model).plot(self.kind)
+
+    def __str__(self) -> str:
+        return f"{self.call}.plot({self.kind!r})"

@@ -1,13 +1,13 @@
 """Kept models, side by side. A kept model is its choices, so it survives a reload and can be gone back to."""
 
 import json
-from dataclasses import replace
 from hashlib import sha256
+from typing import Any
 
-from ogive.app.workbench.calls import Call, Named
+from ogive.app.workbench.calls import Call, ChartOf, Named
 from ogive.app.workbench.controls import Choices, Patch, checked_choices
 from ogive.app.workbench.page import Page
-from ogive.app.workbench.recipe import BINARY, ModelForm, Recipe
+from ogive.app.workbench.recipe import ModelForm, Recipe
 from ogive.app.workbench.store import MOST_KEPT
 from ogive.app.workbench.study import READING, VIEW, Study
 from ogive.app.workbench.suggestion import model_name
@@ -31,22 +31,24 @@ def kept_models(study: Study) -> dict[str, tuple[Choices, Recipe]]:
     return kept
 
 
-def keeping(study: Study) -> Patch | None:
-    """The change that keeps the present model, or None if it is kept already or there is no more room."""
+def keeping(study: Study) -> tuple[str, Patch | None]:
+    """The label of the button that keeps the present model, and its change if it can make one."""
     kept = kept_models(study)
-    if len(kept) >= MOST_KEPT or any(recipe == study.recipe for _, recipe in kept.values()):
-        return None
-    return {KEPT: [*kept, json.dumps(_model_choices(study.choices))]}
+    if any(recipe == study.recipe for _, recipe in kept.values()):
+        return "Kept", None
+    if len(kept) >= MOST_KEPT:
+        return "No room to keep more", None
+    return "Keep this model", {KEPT: [*kept, json.dumps(_model_choices(study.choices))]}
 
 
 def compare(page: Page) -> None:
     study = page.study
     kept = kept_models(study)
     page.heading("Side by side", f"Keep up to {MOST_KEPT} models, and see them beside the present one.")
-    recipes = {}
+    recipes: dict[str, Recipe] = {}
     for number, (text, (choices, recipe)) in enumerate(kept.items(), 1):
-        usual = f"({number}) {model_name(recipe.model)}"
-        with page.group("kept", f"kept:{number}", hint=recipe.formula) as group:
+        usual = f"{model_name(recipe.model)} {number}"
+        with page.group("kept", f"kept:{number}", hint=recipe.formula + _options(recipe.options)) as group:
             name = (
                 page.text(f"name:{sha256(text.encode()).hexdigest()[:12]}", f"Name of model {number}", usual) or usual
             )
@@ -60,24 +62,43 @@ def compare(page: Page) -> None:
         except OgiveError as error:
             group.problem = study.problem(error, lambda remedy: None)
         else:
-            recipes[f"{name} ({number})" if name in recipes else name] = recipe
-    if study.recipe not in recipes.values():
-        recipes["Present model" if recipes else model_name(study.recipe.model)] = study.recipe
+            _enter(recipes, name, recipe)
+    _enter(recipes, "Present model" if recipes else model_name(study.recipe.model), study.recipe)
     with page.group("fields", "compare-fields"):
         show = page.select("show", "Show", _SHOW, blank="Effects")
-    if study.recipe.model in BINARY and page.flag("links", "Add the same formula as a linear model, logit and probit"):
+    if (
+        study.model.kind == "binary"
+        and "|" not in study.recipe.formula
+        and page.flag("links", "Add the same formula as a linear model, logit and probit")
+    ):
         options = {name: value for name, value in study.recipe.options.items() if name != "penalty"}
-        rivals = (replace(study.recipe, model=name, options=options) for name in ("lpm", "logit", "probit"))
-        recipes |= {model_name(rival.model): rival for rival in rivals if rival not in recipes.values()}
+        for rival in ("lpm", "logit", "probit"):
+            _enter(recipes, model_name(rival), Recipe(study.recipe.formula, rival, options))
     if len(recipes) < 2:
         page.add("note", "alone", "Press “Keep this model”, then change the model to see the two together.")
         return
-    models = [Named(study.fit(recipe), _fitting(study, recipe)) for recipe in recipes.values()]
-    page.table("comparison", Call("og.compare", *models, names=list(recipes), show=show))
+    fits = {
+        "m" if recipe == study.recipe else f"m{number}": recipe for number, recipe in enumerate(recipes.values(), 1)
+    }
+    models = [Named(study.fit(recipe), name) for name, recipe in fits.items()]
+    call = Call("og.compare", *models, names=list(recipes), show=show)
+    page.script |= {f"{name} = {_fitting(study, recipe)}": call for name, recipe in fits.items() if name != "m"}
+    page.table("comparison", call)
+    if not show and len({each.value.describe() for each in models}) == 1 and study.model.variables:
+        page.draw("comparison", ChartOf(call, "effects"))
+
+
+def _enter(recipes: dict[str, Recipe], name: str, recipe: Recipe) -> None:
+    """Add a model that is not there yet, under a name that is not taken."""
+    while name in recipes:
+        name += "′"
+    if recipe not in recipes.values():
+        recipes[name] = recipe
+
+
+def _options(options: dict[str, Any]) -> str:
+    return "".join(f", {name}={value!r}" for name, value in options.items())
 
 
 def _fitting(study: Study, recipe: Recipe) -> str:
-    if recipe == study.recipe:
-        return "m"
-    options = "".join(f", {name}={value!r}" for name, value in (recipe.options | study.reading).items())
-    return f"og.{recipe.model}({recipe.formula!r}, {study.dataset.code}{options})"
+    return f"og.{recipe.model}({recipe.formula!r}, {study.dataset.code}{_options(recipe.options | study.reading)})"

@@ -1,8 +1,9 @@
 """The data of one analysis, read as the library reads it."""
 
 import io
+import os
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import fastexcel
@@ -11,10 +12,9 @@ import numpy as np
 from ogive.app.workbench.profiles import Profile, profile_columns
 from ogive.columns import Frame, Labels
 from ogive.data import Source, open_data
+from ogive.data.files import format_of
 from ogive.errors import OgiveError
 from ogive.examples import example
-
-PREVIEW_ROWS = 10
 
 
 @dataclass(eq=False)
@@ -35,12 +35,10 @@ class Origin:
     @cached_property
     def sheets(self) -> list[str]:
         """The names of the sheets, if this is a workbook."""
+        if self.example or (self.content is not None and format_of(self.content[:16], self.name) != "Excel"):
+            return []
         try:
-            return (
-                []
-                if self.example
-                else fastexcel.read_excel(self.name if self.content is None else self.content).sheet_names
-            )
+            return fastexcel.read_excel(self.content or os.path.expanduser(self.name)).sheet_names
         except fastexcel.FastExcelError:
             return []
 
@@ -52,21 +50,16 @@ class Dataset:
     origin: Origin
     source: Source
     columns: dict[str, Profile]
-    first_rows: dict[str, list[Any]]
     notes: list[str]
     _outcomes: dict[str, Profile] = field(default_factory=dict)
-    _cases: dict[tuple[str, str], tuple[bool, bool]] = field(default_factory=dict)
+    _cases: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
     def open(cls, origin: Origin, reading: dict[str, Any]) -> "Dataset":
         source, notes = open_data(origin.data(), **reading), list[str]()
-        source.origin = None if origin.example else origin.name
+        source.origin = None if origin.example else origin.name  # type: ignore[attr-defined]
         columns = profile_columns(source, source.names, notes)
-        try:
-            first = next(source.originals(source.names))
-        except OgiveError:  # some column holds lists or the like
-            first = next(source.originals([name for name, column in columns.items() if not column.problem]))
-        return cls(origin, source, columns, first.head(PREVIEW_ROWS).to_dict(as_series=False), notes)
+        return cls(origin, source, columns, notes)
 
     @property
     def code(self) -> str:
@@ -85,30 +78,24 @@ class Dataset:
             self._outcomes |= profile_columns(self.source, [name], [], "outcome")
         return self._outcomes[name]
 
-    def varies_within(self, name: str, case: str) -> bool:
-        """Whether some case has two values in this column."""
-        return self._by_case(name, case)[0]
-
-    def varies_within_all(self, name: str, case: str) -> bool:
-        """Whether every case has two values in this column."""
-        return self._by_case(name, case)[1]
-
-    def _by_case(self, name: str, case: str) -> tuple[bool, bool]:
-        def varied(frame: Frame) -> tuple[bool, bool]:
-            cases, column = frame[case], frame[name]
-            assert isinstance(cases, Labels)
-            values = np.where(column.codes < 0, np.nan, column.codes) if isinstance(column, Labels) else column
-            known = (cases.codes >= 0) & (values == values)
-            codes, values = cases.codes[known], values[known]
-            last = np.zeros(len(cases.levels), values.dtype)
-            last[codes] = values
-            differing = np.unique(codes[values != last[codes]])
-            return len(differing) > 0, len(differing) == len(np.unique(codes))
-
+    def varied_cases(self, name: str, case: str) -> tuple[int, int]:
+        """How many cases have two values in a column, and how many have any."""
         if (name, case) not in self._cases:
             try:
-                found = list(self.source.select({name: "predictor", case: "id"}, together=case).map(varied))
+                pieces = self.source.select({name: "predictor", case: "id"}, together=case)
             except OgiveError:  # the fit will say what is wrong with the column
-                found = [(True, False)]
-            self._cases[name, case] = any(some for some, _ in found), all(every for _, every in found)
+                return 0, 0
+            counts = list(pieces.map(partial(_count_varied, name, case)))
+            self._cases[name, case] = sum(varied for varied, _ in counts), sum(cases for _, cases in counts)
         return self._cases[name, case]
+
+
+def _count_varied(name: str, case: str, frame: Frame) -> tuple[int, int]:
+    cases, column = frame[case], frame[name]
+    assert isinstance(cases, Labels)
+    values = np.where(column.codes < 0, np.nan, column.codes) if isinstance(column, Labels) else column
+    known = (cases.codes >= 0) & (values == values)
+    codes, values = cases.codes[known], values[known]
+    last = np.zeros(len(cases.levels), values.dtype)
+    last[codes] = values
+    return len(np.unique(codes[values != last[codes]])), len(np.unique(codes))

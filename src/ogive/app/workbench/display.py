@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from markupsafe import Markup
 
 from ogive.app.workbench.suggestion import model_name
 from ogive.app.workbench.wording import reworded
+from ogive.charts import Chart
 from ogive.columns import label_of
 from ogive.tables import Table, numbers
-
-if TYPE_CHECKING:
-    from ogive.charts import Chart
 
 DIGITS = 3
 
@@ -32,14 +30,14 @@ def problems(table: Table) -> list[tuple[str, int]]:
     return troubled["problem"].value_counts(sort=True).head(5).rows()
 
 
-def chart_json(chart: "Chart") -> str:
+def chart_json(chart: Chart) -> str:
     """The chart's spec without its titles, which the page sets in HTML so that they wrap."""
     return json.dumps({key: value for key, value in chart.spec.items() if key != "title"})
 
 
 def cell(value: object) -> str:
     if isinstance(value, float) and not value.is_integer():
-        return "" if value != value else f"{value:.7g}"
+        return "" if value != value else f"{value:.6g}" if abs(value) < 1e4 else f"{value:.2f}"
     return "" if value is None else label_of(value)
 
 

@@ -50,7 +50,15 @@ def command(study: Study) -> str:
         for text in _option_values(value):
             words += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
     before = [["ogive", "example", origin.name, "--output", file]] if origin.example else []
-    return "\n".join(map(subprocess.list2cmdline if os.name == "nt" else shlex.join, [*before, words]))
+    return "\n".join(" ".join(map(_quoted, line)) for line in [*before, words])
+
+
+def _quoted(word: str) -> str:
+    """A word as this system's shell takes it."""
+    if os.name == "nt":
+        quoted = subprocess.list2cmdline([word])
+        return quoted if quoted.startswith('"') or not set(word) & set("&|<>^(),;") else f'"{quoted}"'
+    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
 
 
 def _option_values(value: Any) -> list[str]:

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ogive import charts
 from ogive.app.workbench.calls import Call
 from ogive.app.workbench.controls import Control, Form, Patch, as_choice
 from ogive.app.workbench.study import VIEW, Study
+from ogive.charts import kinds
 from ogive.errors import OgiveError
 
 FORMATS = {
@@ -62,10 +62,11 @@ class Page(Form):
 
     def chart(self, kind: str, *arguments: Any, **options: Any) -> None:
         """Show a chart, if that kind has a meaning for the model."""
-        if kind in charts.kinds(self.study.model):
-            call = Call("plot", kind, *arguments, **options)
-            control = self.show("chart", f"{kind.replace('_', '-')}-chart", call)
-            self._offer(control, ("png", "svg", "pdf"), partial(self.save, call))
+        if kind in kinds(self.study.model):
+            self.draw(kind.replace("_", "-"), Call("plot", kind, *arguments, **options))
+
+    def draw(self, name: str, call: Call) -> None:
+        self._offer(self.show("chart", f"{name}-chart", call), ("png", "svg", "pdf"), partial(self.save, call))
 
     def download(self, name: str, label: str, formats: Sequence[str], write: Writer, hint: str = "") -> None:
         control = self.add("download", f"download:{name}", label, hint=hint, attributes={"name": name})

@@ -1,12 +1,13 @@
 """The tabs that put a fitted model to work: on one case, at a cutoff, and on another file."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ogive.app.workbench.calls import Call, Named
 from ogive.app.workbench.controls import as_number
-from ogive.app.workbench.dataset import PREVIEW_ROWS
+from ogive.app.workbench.display import cell
 from ogive.app.workbench.page import Page
+from ogive.app.workbench.profiles import PREVIEW_ROWS
 from ogive.app.workbench.results import ask_quantity, numeric_variables
 from ogive.app.workbench.store import upload_limit
 from ogive.app.workbench.study import ask_reading
@@ -14,9 +15,7 @@ from ogive.app.workbench.wording import LABELS
 from ogive.columns import label_of
 from ogive.errors import OgiveError
 from ogive.formula import parse_expression, parse_formula
-
-if TYPE_CHECKING:
-    from ogive.model import Model
+from ogive.model import Model
 
 
 def what_if(page: Page) -> None:
@@ -27,15 +26,16 @@ def what_if(page: Page) -> None:
     page.heading("What if?", "Describe a case. It starts as a typical one.")
     with page.group("fields", "case-fields"):
         case = {name: _ask_value(page, name) for name in dict.fromkeys([*model.variables, *_other_inputs(model)])}
-        on = ask_quantity(page)
     if not case or None in case.values():
         page.add("note", "incomplete", "Give every predictor a value." if case else "Tick some predictors first.")
         return
+    with page.group("fields", "quantity-fields"):
+        on = ask_quantity(page)
     probability = (on or model.quantities[0]) == "probability"
     page.table("what-if", Call("predict", case, on=on), "answer", model.describe(on or None), probability=probability)
 
 
-def _other_inputs(model: "Model") -> list[str]:
+def _other_inputs(model: Model) -> list[str]:
     """The columns that a prediction needs although they have no effect of their own."""
     options = model.options
     parts = parse_formula(model.formula).parts[1:] if model.name == "lpm" else ()
@@ -63,7 +63,7 @@ def _ask_value(page: Page, name: str) -> Any:
     usual = round(seen.mean) if column.whole else float(f"{seen.mean:.4g}")
     value = page.number(key, name, usual)
     outside = value is not None and not seen.low <= value <= seen.high
-    page.last.hint = f"{'Outside the data' if outside else 'In the data'}: {seen.low:,.10g} to {seen.high:,.10g}"
+    page.last.hint = f"{'Outside the data' if outside else 'In the data'}: {cell(seen.low)} to {cell(seen.high)}"
     page.last.attributes["class"] = "outside" if outside else None
     return value
 
@@ -108,10 +108,11 @@ def cutoff(page: Page) -> None:
             best = page.study.result(Call("evaluate", costs=costs)).rows()[0]["cutoff"]
             page.button("cheapest", f"Move the cutoff to {best:.3g}", {f"{page.prefix}cutoff": repr(best)}, True)
     call = Call("evaluate", cutoff=at, costs=costs)
-    page.show("confusion", "confusion", call, model.event)
+    page.show("confusion", "confusion", call)
     page.chart("cutoffs", cutoff=at, costs=costs)
-    page.chart("calibration")
-    page.chart("roc")
+    with page.group("pair", "diagnostics"):
+        page.chart("calibration")
+        page.chart("roc", cutoff=at)
     page.table("classification", call)
 
 
@@ -137,8 +138,9 @@ def score(page: Page) -> None:
     hint = f"The predicted class uses a cutoff of {0.5 if at is None else at:.3g}." if study.model.event else ""
     formats = ("xlsx", "csv", "parquet")
     page.download("scored", "The scored file", formats, lambda path: predict(output=path).run(study.model), hint)
-    page.show("scored", "scored", predict(), first=PREVIEW_ROWS)
-    page.script[str(predict(output="scored.csv"))] = predict()
+    preview = predict(keep=keep[:2])  # any more would push the predictions out of sight
+    page.show("scored", "scored", preview, first=PREVIEW_ROWS)
+    page.script[str(predict(output="scored.csv"))] = preview
     outcome = dataset.columns.get(study.form.outcome)
     if outcome and outcome.present:
         page.table("held-out", Call("evaluate", data, cutoff=at, **reading))

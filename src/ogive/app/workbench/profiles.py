@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from ogive import limits
-from ogive.columns import Frame, Labels, Role, label_of
+from ogive.columns import Column, Frame, Labels, Role, label_of
 from ogive.data import Pieces, Source
 from ogive.errors import OgiveError
 
 BARS = 20
+PREVIEW_ROWS = 10
 _GLANCE = 2_000  # rows enough to see that a column has too many values to list
 
 
@@ -24,6 +25,7 @@ class Profile:
         counts: The rows at each value, in the values' order. Empty for a column with too many values to list.
         distinct: The number of values, or None for numbers with too many to list.
         bars: The heights of a small picture of the distribution.
+        first: The first values, as a model would see them.
         problem: Why the column cannot be used, if it cannot.
     """
 
@@ -41,6 +43,7 @@ class Profile:
     at_low: int = 0
     at_high: int = 0
     bars: list[int] = field(default_factory=list)
+    first: list[object] = field(default_factory=list)
     problem: OgiveError | None = None
 
     @property
@@ -79,7 +82,7 @@ def profile_columns(
         pieces = source.select(dict.fromkeys(names, role))
     except OgiveError as error:
         if len(names) == 1:
-            return {names[0]: Profile(names[0], problem=error)}
+            return {names[0]: Profile(names[0], first=_as_written(source, names[0]), problem=error)}
         first, second = names[: len(names) // 2], names[len(names) // 2 :]
         return profile_columns(source, first, notes, role) | profile_columns(source, second, notes, role)
     notes += [note for note in pieces.notes if note not in notes]
@@ -94,8 +97,16 @@ def profile_columns(
     return profiles
 
 
+def _as_written(source: Source, name: str) -> list[object]:
+    try:
+        return next(source.originals([name])).to_series().head(PREVIEW_ROWS).to_list()
+    except OgiveError:
+        return []
+
+
 @dataclass
 class _Tally:
+    first: Column
     present: int
     counts: dict[float, int] | None
     low: float = np.inf
@@ -106,17 +117,19 @@ class _Tally:
 
 def _tally(frame: Frame, name: str) -> _Tally:
     column = frame[name]
+    first = column[:PREVIEW_ROWS]
     if isinstance(column, Labels):
         counts = np.bincount(column.codes[column.codes >= 0])
         used = np.flatnonzero(counts)
         listed = len(column.levels) <= limits.LEVELS
-        return _Tally(int(counts.sum()), dict(zip(used, counts[used].tolist(), strict=True)) if listed else None)
+        return _Tally(first, int(counts.sum()), dict(zip(used, counts[used].tolist(), strict=True)) if listed else None)
     values = np.asarray(column, np.float64)
     finite = np.isfinite(values)
     values = values if finite.all() else values[finite]
     if not len(values):
-        return _Tally(0, {})
-    tally = _Tally(len(values), None, values.min(), values.max(), values.sum(), bool((values == values.round()).all()))
+        return _Tally(first, 0, {})
+    whole = all((part == part.round()).all() for part in (values[:_GLANCE], values))
+    tally = _Tally(first, len(values), None, values.min(), values.max(), values.sum(), whole)
     if len(np.unique(values[:_GLANCE])) <= limits.OUTCOMES:
         distinct, counts = np.unique(values, return_counts=True)
         if len(distinct) <= limits.OUTCOMES:
@@ -129,6 +142,11 @@ def _combine(name: str, pieces: Pieces, tallies: list[_Tally]) -> Profile:
     profile = Profile(name, present=present, missing=pieces.count - present)
     counts: Counter[float] = Counter()
     for tally in tallies:
+        head = tally.first[: PREVIEW_ROWS - len(profile.first)]
+        if isinstance(head, Labels):
+            profile.first += [None if code < 0 else head.levels[code] for code in head.codes]
+        else:
+            profile.first += head.tolist()
         counts.update(tally.counts or {})
     complete = all(tally.counts is not None for tally in tallies)
     listed = sorted(counts.items()) if complete and len(counts) <= limits.OUTCOMES else []

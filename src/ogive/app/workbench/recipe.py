@@ -35,8 +35,8 @@ def patch_for(settings: dict[str, Any], outcome: str) -> Patch:
     patch: Patch = {}
     for name, value in settings.items():
         if name == "cluster":
-            first, second, *_ = [*([value] if isinstance(value, str) else value or []), "", ""]
-            patch |= {"cluster": first, "cluster:second": second}
+            first, *more = value if isinstance(value, list) else [value]
+            patch |= {"cluster": first, "cluster:second": more[0] if more else None}
         elif name == "nests":
             patch |= {f"nests:{level}": nest for nest, levels in value.items() for level in levels}
         elif name == "na":
@@ -154,7 +154,7 @@ class ModelForm(Form):
             return []
         groupings = [name for name in others if name != case and self.columns[name].counts]
         alternative = self.select(
-            f"alternative:{key}", LABELS["alternative"], groupings, suggested.alternative, blank="—"
+            f"alternative:{key}", LABELS["alternative"], groupings, suggested.alternative, blank="Choose…"
         )
         self._set("case", case)
         self._set("alternative", alternative)
@@ -186,12 +186,13 @@ class ModelForm(Form):
 
         def ask_level(name: str) -> None:
             if case:
-                usual = "alternative" if self.dataset.varies_within(name, case) else "case"
+                usual = "alternative" if self.dataset.varied_cases(name, case)[0] else "case"
                 levels = {"alternative": "Of the alternative", "case": "Of the chooser"}
                 if self.select(f"varies:{name}", f"What {name} describes", levels, usual) == "alternative":
                     attributes.add(name)
 
-        offered = [self.columns[name] for name in self._others() if name not in self.options.values()]
+        taken = [self.options.get(role) for role in ("case", "alternative")]
+        offered = [self.columns[name] for name in self._others() if name not in taken]
         with self.group("section", "about-predictors"):
             terms = ask_predictors(self, offered, ask_level)
         with self.group("details", "interactions", "Interactions", hint="Let one effect depend on another.") as group:
@@ -228,7 +229,7 @@ class ModelForm(Form):
         with self.group("section", "about-selection"):
             flags = [name for name in self._others() if self.columns[name].distinct == 2]
             hint = "The column that is 1 or yes where the outcome is seen."
-            selected = self.select("selection", LABELS["selection"], flags, blank="—", hint=hint)
+            selected = self.select("selection", LABELS["selection"], flags, blank="Choose…", hint=hint)
             terms = self.chosen("selection:typed").strip()
             if not terms:
                 hint = "Include one that does not affect the outcome itself."

@@ -1,14 +1,12 @@
 """The tabs that describe a fitted model. Each declares its controls and the calls whose results it shows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ogive.app.workbench.calls import Call
 from ogive.app.workbench.controls import as_number
 from ogive.app.workbench.page import Page
 from ogive.app.workbench.wording import LABELS
-
-if TYPE_CHECKING:
-    from ogive.model import Model
+from ogive.model import Model
 
 _OTHERS = {"mean": "At their means", "typical": "At typical values"}
 _SCALES = {"elasticity": "Elasticity", "semi_elasticity": "Semi-elasticity"}
@@ -35,7 +33,7 @@ def _capital(words: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def numeric_variables(model: "Model") -> list[str]:
+def numeric_variables(model: Model) -> list[str]:
     return [name for name, variable in model.variables.items() if variable.kind == "number"]
 
 
@@ -53,6 +51,7 @@ def effects(page: Page) -> None:
         return
     with page.group("details", "effect-options", "Other ways to measure") as group:
         with page.group("fields", "effect-fields"):
+            only = page.select("variables", "Predictor", list(model.variables), blank="All of them")
             options: dict[str, Any] = {
                 "by": page.select("by", "Separately for each", groupings(page), blank="Everyone together"),
                 "others": page.select("others", "Other predictors", _OTHERS, blank="As observed"),
@@ -61,12 +60,16 @@ def effects(page: Page) -> None:
             }
         hint = "Type a step, such as 50, +10% or sd, in place of the slope."
         with page.group("fields", "change", LABELS["change"], hint=hint):
-            steps = {name: page.text(f"change:{name}", name, "Slope") for name in numeric_variables(model)}
+            steps = {
+                name: page.text(f"change:{name}", name, "Slope")
+                for name in numeric_variables(model)
+                if only in ("", name)
+            }
         options["change"] = {name: as_number(step) or step for name, step in steps.items() if step}
-        group.value = ", ".join(name for name, value in options.items() if value)
-    call = Call("effects", **options)
+        group.value = "changed" if only or any(options.values()) else ""
+    call = Call("effects", variables=only, **options)
     page.show("sentences", "effects-in-words", call)
-    page.chart("effects", **options)
+    page.chart("effects", variable=only, **options)
     page.table("effects", call)
 
 
@@ -136,8 +139,10 @@ def gaps(page: Page) -> None:
         group = page.select("group", "Group", groupings(page), blank="Choose a column")
         if not group:
             return
-        reference = page.select(f"reference:{group}", "Compared with", list(form.columns[group].counts))
-    if group in page.study.model.variables:
+        if variable := page.study.model.variables.get(group):
+            levels = variable.levels or list(form.columns[group].counts)
+            reference = page.select(f"reference:{group}", "Compared with", levels, variable.base or "")
+    if variable:
         page.table("gaps", Call("gaps", group, reference=reference))
         return
     page.add("note", "not-a-predictor", f"To adjust the gap, {group} has to be one of the predictors.")

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment
 
 from ogive.app.templating import environment
 from ogive.app.workbench import comparison, display, export, predictions, results
 from ogive.app.workbench.controls import Problem
+from ogive.app.workbench.dataset import Dataset
 from ogive.app.workbench.page import Download, Page
 from ogive.app.workbench.recipe import patch_for
 from ogive.app.workbench.study import VIEW, Study
 from ogive.errors import OgiveError
-
-if TYPE_CHECKING:
-    from ogive.model import Model
+from ogive.model import Model
 
 TABS: dict[str, tuple[str, Callable[[Page], None]]] = {
     "effects": ("Effects", results.effects),
@@ -43,7 +42,7 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(values)
 
 
-def tabs_for(model: "Model | None") -> dict[str, str]:
+def tabs_for(model: Model | None) -> dict[str, str]:
     """The labels of the tabs that have a meaning for the model."""
     labels = {"data": "Data"} | {name: label for name, (label, _) in TABS.items()}
     if model is not None and model.kind != "binary":
@@ -83,7 +82,7 @@ class Screen:
         try:
             form = study.form
         except OgiveError as error:
-            return {"model": "", "results": self._results("data", None, study.fitting_problem(error, fitting=False))}
+            return {"model": "", "results": self._results("data", study.fitting_problem(error, fitting=False))}
         parts = {"model": render("model.html", form=form)}
         self.draft = dict(parts)
         model, problem = None, None
@@ -99,9 +98,16 @@ class Screen:
         page = declare(study, tab) if model is not None and tab != "data" else None
         if page:
             page.fill()
-        return parts | {"results": self._results(tab, model, problem, page)}
+        return parts | {"results": self._results(tab, problem, form.dataset, model, page)}
 
-    def _results(self, tab: str, model: "Model | None", problem: Problem | None, page: Page | None = None) -> str:
+    def _results(
+        self,
+        tab: str,
+        problem: Problem | None,
+        dataset: Dataset | None = None,
+        model: Model | None = None,
+        page: Page | None = None,
+    ) -> str:
         study = self.study
         return render(
             "results.html",
@@ -111,7 +117,7 @@ class Screen:
             problem=problem,
             page=page,
             keeping=None if model is None else comparison.keeping(study),
-            dataset=vars(study).get("dataset"),
+            dataset=dataset,
             reading=study.reading_form,
             explain=partial(study.problem, patch=partial(patch_for, outcome="")),
         )

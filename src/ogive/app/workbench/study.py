@@ -1,8 +1,8 @@
 """One request's view of an analysis: its data and its model under the choices that came with the request."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import ogive
 from ogive.app.workbench.calls import Call
@@ -13,9 +13,7 @@ from ogive.app.workbench.recipe import ModelForm, Recipe, patch_for
 from ogive.app.workbench.store import Analysis
 from ogive.app.workbench.wording import LABELS, remedy_in_words, reworded
 from ogive.errors import OgiveError
-
-if TYPE_CHECKING:
-    from ogive.model import Model
+from ogive.model import Model
 
 VIEW = "view."
 """The start of the name of each choice that changes what is shown and not what is fitted."""
@@ -28,38 +26,42 @@ class Study:
         self.analysis, self.choices, self.watcher = analysis, choices, watcher
         self.reading_form = Form(choices)
         self.reading = ask_reading(self.reading_form, analysis.origin)
+        self._form: ModelForm | None = None
 
     def open(self, origin: Origin, reading: dict[str, Any]) -> Dataset:
         work = partial(Dataset.open, origin, reading)
         return self.analysis.data.get((origin, repr(reading)), work, f"Reading {origin.name}", self.watcher)
 
-    @cached_property
+    @property
     def dataset(self) -> Dataset:
         return self.open(self.analysis.origin, self.reading)
 
-    @cached_property
+    @property
     def form(self) -> ModelForm:
-        return ModelForm(self.choices, self.dataset)
+        # In Python 3.11 all instances share `cached_property`'s lock, so one slow request would hold up the rest.
+        if self._form is None:
+            self._form = ModelForm(self.choices, self.dataset)
+        return self._form
 
-    @cached_property
+    @property
     def recipe(self) -> Recipe:
         if self.form.recipe is None:
             raise OgiveError("Choose an outcome first.", option="outcome")
         return self.form.recipe
 
-    @cached_property
-    def model(self) -> "Model":
+    @property
+    def model(self) -> Model:
         return self.fit(self.recipe)
 
-    def fit(self, recipe: Recipe) -> "Model":
+    def fit(self, recipe: Recipe) -> Model:
         options = recipe.options | self.reading
         work = partial(ogive.fit, recipe.formula, self.dataset.source, model=recipe.model, **options)
         return self.analysis.fits.get((self.dataset, repr(recipe)), work, "Fitting the model", self.watcher)
 
     def result(self, call: Call) -> Any:
-        key = (self.dataset, repr(self.recipe), str(call), self.analysis.scoring)
+        model = self.model
         doing = "Drawing the chart" if call.name == "plot" else "Working out the results"
-        return self.analysis.results.get(key, partial(call.run, self.model), doing, self.watcher)
+        return self.analysis.results.get((model, call.key), partial(call.run, model), doing, self.watcher)
 
     def fitting_problem(self, error: OgiveError, fitting: bool) -> Problem:
         """Put an error of reading or fitting beside the control at fault."""
@@ -82,7 +84,7 @@ def ask_reading(form: Form, origin: Origin) -> dict[str, Any]:
     """The options with which to read a file."""
     if origin.example:
         return {}
-    marks, labels = {".": "Point: 1.5", ",": "Comma: 1,5"}, {"merge": "Merge", "keep": "Keep apart"}
+    marks, labels = {".": "Point: 1.5", ",": "Comma: 1,5"}, {"merge": "Aa is AA", "keep": "Aa is not AA"}
     with form.group("fields", "reading"):
         options: dict[str, Any] = {
             "sheet": origin.sheets[1:] and form.select("sheet", LABELS["sheet"], origin.sheets, blank="Automatic"),

@@ -103,9 +103,9 @@ def _long_choice(outcome: Profile, dataset: Dataset) -> Suggestion | None:
         return None
     for case in others:
         could_be = case.distinct == events or (case.distinct is None and case.whole)
-        if could_be and dataset.varies_within_all(outcome.name, case.name):
+        if could_be and dataset.varied_cases(outcome.name, case.name) == (events, events):
             for alternative in alternatives:
-                if alternative is not case and dataset.varies_within_all(alternative.name, case.name):
+                if alternative is not case and dataset.varied_cases(alternative.name, case.name)[0] == events:
                     reason = f"there is a row for each {case.name} and {alternative.name}"
                     return Suggestion("clogit", reason, case.name, alternative.name)
     return None

@@ -1,9 +1,9 @@
 """Controls that write a formula's terms and a row filter, for people who would rather tick than type."""
 
-from collections.abc import Callable, Iterator
-from itertools import count
+import re
+from collections.abc import Callable
 
-from ogive.app.workbench.controls import Choices, Form, as_number
+from ogive.app.workbench.controls import Choices, Form
 from ogive.app.workbench.profiles import Profile
 from ogive.formula import parse_formula
 from ogive.formula.tokens import quote_name, quote_text
@@ -55,9 +55,11 @@ def ask_interactions(form: Form, terms: Terms) -> list[tuple[str, str]]:
     pairs: list[tuple[str, str]] = []
     for row in _rows(form, "cross", ("a", "b")):
         with form.group("row", f"cross:{row}"):
-            first = form.select(f"cross:{row}:a", f"Interaction {row + 1}: first predictor", list(terms), blank="—")
+            first = form.select(
+                f"cross:{row}:a", f"Interaction {row + 1}: first predictor", list(terms), blank="Choose…"
+            )
             others = [name for name in terms if name != first]
-            second = form.select(f"cross:{row}:b", f"Interaction {row + 1}: second predictor", others, blank="—")
+            second = form.select(f"cross:{row}:b", f"Interaction {row + 1}: second predictor", others, blank="Choose…")
         if first and second and {first, second} not in map(set, pairs):
             pairs.append((first, second))
     return pairs
@@ -68,7 +70,8 @@ def ask_filter(form: Form, columns: dict[str, Profile]) -> str:
     conditions = []
     for row in _rows(form, "filter", ("column",)):
         with form.group("row", f"filter:{row}"):
-            if name := form.select(f"filter:{row}:column", f"Filter {row + 1}: column", list(columns), blank="—"):
+            blank = "No filter" if form.chosen(f"filter:{row}:column") else "Add a filter…"
+            if name := form.select(f"filter:{row}:column", f"Filter {row + 1}: column", list(columns), blank=blank):
                 conditions.append(_ask_condition(form, row, columns[name]))
     typed = form.text("where", "Or type a condition", hint="Such as: age >= 18 and region in ['North', 'East']")
     conditions = [each for each in conditions if each]
@@ -82,17 +85,15 @@ def _ask_condition(form: Form, row: int, column: Profile) -> str:
     if not column.text:
         number = form.number(key, label)
         return "" if number is None else f"{quote_name(column.name)} {sign} {number!r}"
-    level = form.select(key, label, list(column.counts), blank="—") if column.counts else form.text(key, label)
+    level = form.select(key, label, list(column.counts), blank="Choose…") if column.counts else form.text(key, label)
     return level and f"{quote_name(column.name)} {sign} {quote_text(level)}"
 
 
-def _rows(form: Form, name: str, parts: tuple[str, ...]) -> Iterator[int]:
+def _rows(form: Form, name: str, parts: tuple[str, ...]) -> list[int]:
     """The numbers of the rows that are in use, then that of the first free one."""
-    numbers = (as_number(key.split(":")[1]) for key in form.choices if key.startswith(f"{name}:"))
-    known = {row for row in numbers if isinstance(row, int) and row >= 0}
+    known = {int(found[1]) for key in form.choices if (found := re.match(rf"{name}:([0-9]{{1,4}}):", key))}
     used = sorted(row for row in known if any(form.chosen(f"{name}:{row}:{part}") for part in parts))
-    yield from used
-    yield next(count(used[-1] + 1 if used else 0))
+    return [*used, used[-1] + 1 if used else 0]
 
 
 def as_ticks(formula: str) -> Choices | None:

@@ -16,7 +16,7 @@ LABELS = {
     "errors": "Unobserved tastes",
     "event": "Event",
     "frequency": "Frequencies",
-    "labels": "Labels that differ in case",
+    "labels": "Spelling of labels",
     "left": "Lower limit",
     "method": "Method",
     "na": "Missing values",

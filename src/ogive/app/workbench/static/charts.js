@@ -1,12 +1,19 @@
 // Draws each chart when its spec or its width has changed. Vega is fetched when the first one appears.
+const WIDEST = 760;
+const NARROWEST_PLOT = 200;
 const drawn = new Map();
 
-function fitted(spec, width) {
+async function embedFitted(embed, element, spec, width) {
+  if (width < 480) spec.config.legend = { ...spec.config.legend, columns: 2 };
   if (spec.facet) {
-    const columns = Math.min(spec.columns ?? Infinity, Math.max(1, Math.floor(width / (spec.spec.width + 90))));
-    return spec.columns ? { ...spec, columns } : spec;
+    const room = Math.max(1, Math.floor(width / (spec.spec.width + 70)));
+    return embed(element, spec.columns ? { ...spec, columns: Math.min(spec.columns, room) } : spec);
   }
-  return { ...spec, width: Math.min(width, 760), autosize: { type: "fit-x", contains: "padding" } };
+  const autosize = { type: "fit-x", contains: "padding" };
+  const fitted = await embed(element, { ...spec, width: Math.min(width, WIDEST), autosize });
+  if (fitted.view.width() >= NARROWEST_PLOT) return fitted;
+  fitted.finalize(); // long labels have left no room for the marks, so the chart scrolls sideways instead
+  return embed(element, { ...spec, width: NARROWEST_PLOT });
 }
 
 async function draw() {
@@ -23,7 +30,7 @@ async function draw() {
     if (!width || (before?.spec === spec && before.width === width)) continue;
     element.style.minHeight = `${element.clientHeight}px`; // so that the page does not jump meanwhile
     before?.finalize();
-    const { finalize } = await embed(element, fitted(JSON.parse(spec), width));
+    const { finalize } = await embedFitted(embed, element, JSON.parse(spec), width);
     element.style.minHeight = "";
     drawn.set(element, { spec, width, finalize });
   }
