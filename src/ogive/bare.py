@@ -73,12 +73,12 @@ def lr_test(full: float | Model, restricted: float | Model, df: int | None = Non
     """
     if isinstance(full, Model) and isinstance(restricted, Model):
         full, restricted, df = _from_models(full, restricted, df)
-    numbers = [full, restricted, *([] if null is None else [null])]
+    numbers: list[Any] = [full, restricted, *([] if null is None else [null])]
     if not all(isinstance(each, int | float | np.number) and math.isfinite(each) for each in numbers) or null == 0:
         raise OptionError("Give the log-likelihoods as numbers, such as lr_test(-512.4, -519.8, 2).")
     if not isinstance(df, int | np.integer) or df < 1:
         raise OptionError("df must be the number of restrictions, 1 or more.", "df")
-    statistic = 2 * (full - restricted)  # type: ignore[operator]
+    statistic = 2 * (numbers[0] - numbers[1])
     if statistic < -1e-6:
         raise OptionError(
             "The restricted log-likelihood is above the full one: put the full model first, and use the same rows."
@@ -88,7 +88,7 @@ def lr_test(full: float | Model, restricted: float | Model, df: int | None = Non
         for name, value in Test.chi_squared("", "lr", statistic, int(df))._asdict().items()
         if name != "tested"
     }
-    return Table(columns | ({} if null is None else {"mcfadden_r2": [1 - full / null]}), "Likelihood-ratio test")  # type: ignore[operator]
+    return Table(columns | ({} if null is None else {"mcfadden_r2": [1 - numbers[0] / null]}), "Likelihood-ratio test")
 
 
 def _from_models(full: Model, restricted: Model, df: int | None) -> tuple[Any, Any, int]:

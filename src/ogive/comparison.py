@@ -65,20 +65,15 @@ def compare(
     keys = ["variable", "contrast", "alternative", "outcome"] if shown == "effects" else ["equation", "term"]
     first = next(iter(tables.values()))
     titles = {table.title for table in tables.values()}
-    title = (
-        first.title
-        if len(titles) == 1
-        else "Average effects"
-        if shown == "effects"
-        else shown.replace("_", " ").capitalize()
-    )
+    general = "Average effects" if shown == "effects" else shown.replace("_", " ").capitalize()
+    title = first.title if len(titles) == 1 else general
     points = all(table.points for table in tables.values())
     tables = _chosen(named, tables, "variable" if shown == "effects" else "term", keep, labels or {})
     figures = [model.statistics().rows()[0] for model in models]
     footer = {
         name: [None if name == "loglik" and "r2" in each else each.get(name) for each in figures] for name in FOOTER
     }
-    notes = [*_row_notes(named), *_error_notes(named)]
+    notes = [*_row_notes(named), *_error_notes(named), *_own_notes(named)]
     if keep is not None:
         notes.append("The models hold further terms that are not shown.")
     table = Comparison(tables, keys, footer, title, notes, points)
@@ -126,6 +121,14 @@ def _row_notes(models: Mapping[str, Model]) -> list[str]:
     return []
 
 
+def _own_notes(models: Mapping[str, Model]) -> list[str]:
+    holders: dict[str, list[str]] = {}
+    for name, model in models.items():
+        for note in model.notes:
+            holders.setdefault(note, []).append(name)
+    return [note if len(names) == len(models) else f"{', '.join(names)}: {note}" for note, names in holders.items()]
+
+
 def _error_notes(models: Mapping[str, Model]) -> list[str]:
     kinds: dict[str, list[str]] = {}
     for name, model in models.items():
@@ -136,7 +139,7 @@ def _error_notes(models: Mapping[str, Model]) -> list[str]:
 
 
 def _ratios(models: Mapping[str, Model], table: Table, reference: str) -> tuple[dict[str, Any], str]:
-    first = {model.name: name for name, model in reversed(models.items()) if model.name in LOGIT_SCALE}
+    first = {model.name: name for name, model in reversed([*models.items()]) if model.name in LOGIT_SCALE}
     if reference not in first or len(first) < 2:
         raise OptionError(f"rescale must name one of the models, beside another of {listing(LOGIT_SCALE)}.", "rescale")
     pairs = [pair for pair in (("logit", "probit"), ("lpm", "logit"), ("lpm", "probit")) if set(pair) <= first.keys()]

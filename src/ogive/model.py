@@ -453,7 +453,7 @@ class Model:
         return model_file.to_text(self._fit, self._fit.cutoff if cutoff is None else Rule.of(self._fit, cutoff).cutoff)
 
     def save(self, path: PathLike, *, cutoff: float | None = None) -> None:
-        """Write a JSON file for `og.load`. It holds no rows. `cutoff` becomes the default of `predict` and `evaluate`."""
+        """Write a JSON file for `og.load`. It holds no rows. `cutoff` becomes the model's default."""
         text = self.to_json(cutoff=cutoff)
         write_atomically(path, lambda draft: draft.write_text(text, encoding="utf-8"))
 

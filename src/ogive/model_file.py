@@ -58,7 +58,7 @@ def to_text(fit: Fit, cutoff: float | None) -> str:
         "designs": [_design(design) for design in layout.designs],
         "fixed_effects": [_fixed_effect(each) for each in layout.absorbed.fixed] if layout.absorbed else [],
         "theta": fit.theta,
-        "errors": dataclasses.asdict(fit.errors),
+        "errors": {name: value for name, value in vars(fit.errors).items() if name != "repair"},
         "binary": None if fit.binary is None else sorted(fit.binary),
         "text": sorted(fit.text),
         **{name: getattr(fit, name) for name in ("loglik", "nobs", "dropped", "notes", "derived", "measures")},
@@ -111,7 +111,7 @@ def _checksum(content: Any) -> str:
 def _plain(value: Any) -> Any:
     """JSON has no NaN, so that becomes null."""
     if isinstance(value, np.ndarray):
-        return value.tolist() if np.isfinite(value).all() else np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
+        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -121,12 +121,14 @@ def _plain(value: Any) -> Any:
 
 
 def _category(category: Category | None) -> dict[str, Any] | None:
-    return category and {
+    if category is None:
+        return None
+    return {
         "levels": list(category.levels),
         "base": category.base,
         "aliases": dict(category.aliases),
         "open_base": category.open_base,
-    }  # type: ignore[return-value]
+    }
 
 
 def _design(design: Design) -> dict[str, Any]:

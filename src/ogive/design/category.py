@@ -25,7 +25,7 @@ def folded(label: str) -> str:
 class Category:
     """`aliases` are further spellings, in lower case. An `exact` category, such as an id, allows no other.
 
-    A printed table of coefficients does not name the base. With `open_base`, a column's one unknown label is taken for it.
+    A printed table of coefficients does not name the base. With `open_base`, a lone unknown label is taken for it.
     """
 
     levels: Sequence[str]

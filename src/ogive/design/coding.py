@@ -78,7 +78,8 @@ class Coding:
 
     def level_name(self, factor: int, level: int) -> str:
         """A phrase such as `branch = Harbour`."""
-        return f"{self.factors[factor].name} = {self.categories[factor].levels[level] if factor in self.categories else level}"
+        label = self.categories[factor].levels[level] if factor in self.categories else level
+        return f"{self.factors[factor].name} = {label}"
 
 
 class Factors:

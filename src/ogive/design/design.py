@@ -1,7 +1,7 @@
 """The design matrix in the basis in which the model is fitted and kept.
 
-Columns that lie far from zero are centred, and all are made orthogonal if they are nearly collinear. Working in that basis keeps full precision
-for a year and its square. Only tables of coefficients go back to the formula's own columns.
+Columns that lie far from zero are centred, and all are made orthogonal if they are nearly collinear. That keeps full
+precision for a year and its square. Only tables of coefficients go back to the formula's own columns.
 """
 
 import math

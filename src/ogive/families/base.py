@@ -160,6 +160,13 @@ class Family:
     def notes(self, extra: Array) -> list[str]:
         return []
 
+    def outcome_notes(self, tally: Tally) -> list[str]:
+        return []
+
+    def special_rows(self, y: Array) -> dict[str, Array]:
+        """Kinds of row that are worth counting in a summary, such as censored ones."""
+        return {}
+
     def inputs(self, index: Array, extra: Array, order: int) -> list[Jet]:
         return Jet.inputs([*index, *extra], order)
 

@@ -72,6 +72,9 @@ class Heckman(Family):
         else:
             yield eta if on == "latent" else NORMAL.probability(zeta)
 
+    def special_rows(self, y: Array) -> dict[str, Array]:
+        return {"selected": ~np.isnan(y)}
+
     def margins(self, response: Selected, index: Array) -> list[dict[int, Value]]:
         return [{1: 2 * response.seen - 1}, {0: response.seen}, {0: -response.seen}]
 

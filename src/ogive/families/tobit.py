@@ -100,6 +100,21 @@ class Tobit(Family):
             piles = NORMAL.probability(lower) * self.left + NORMAL.probability(-upper) * self.right
             yield log_inside.exp() * inside + piles
 
+    def special_rows(self, y: Array) -> dict[str, Array]:
+        side = self.response(y).side
+        return {"left_censored": side < 0, "right_censored": side > 0}
+
+    def outcome_notes(self, tally: Tally) -> list[str]:
+        notes = []
+        for side, limit, extreme, sign in (("left", self.left, tally.low, 1), ("right", self.right, tally.high, -1)):
+            if abs(limit) < ENDLESS and np.float32(limit) != extreme != limit:
+                reached = f"{tally.name} reaches {extreme:.10g}"
+                if sign * (extreme - limit) > 0:
+                    notes.append(f"No row is censored on the {side} at {limit:.10g}, as {reached} only: check {side}=.")
+                else:
+                    notes.append(f"Rows beyond the {side} limit of {limit:g} count as censored there ({reached}).")
+        return notes
+
     def margins(self, response: Censored, index: Array) -> list[dict[int, Value]]:
         return [{0: (response.side >= 0) * 1.0}, {0: (response.side <= 0) * -1.0}]
 

@@ -34,7 +34,7 @@ class Cases:
         if (repeated := np.flatnonzero(source[slots] != np.arange(len(slots)))).size:
             raise DataError(
                 f"Case {self.name(frame, repeated[0])} has the alternative "
-                f"'{self.alternatives.levels[offered[repeated[0]]]}' more than once. If a person chooses several times, "
+                f"'{self.alternatives.levels[offered[repeated[0]]]}' more than once. If people choose repeatedly, "
                 "give each choice its own case and cluster by person.",
                 "case",
             )

@@ -81,8 +81,8 @@ def find_blind(coding: Coding, binary: frozenset[str], sample: Sample[Block], si
             culprits = dict.fromkeys(coding.factors[i].name for levels in cells for i, _ in levels)
             raise separation_error(list(culprits), sides.remedies)
     for table, each in zip(tables, counts, strict=True):
-        for cell in np.flatnonzero(table.eligible.ravel() & (each.sum(axis=1) == 0)):
-            levels = table.levels(int(cell))
+        for cell in np.flatnonzero(table.eligible.ravel() & (each.sum(axis=1) == 0)).tolist():
+            levels = table.levels(cell)
             if not any(part in cells for size in range(len(levels)) for part in combinations(levels, size + 1)):
                 cells[levels] = Cell(levels, f"no row used has {_name(coding, levels)}")
     return Blind(tuple(cells.values()), tuple(notes), view)
@@ -103,7 +103,7 @@ def _tables(coding: Coding, binary: frozenset[str]) -> list[Table]:
     flags = {i for i, factor in enumerate(coding.factors) if (factor.column or factor.code) in binary}
     if not flags and not coding.categories:
         return []
-    present = {frozenset(term) for term in coding.term_factors} | ({frozenset()} if coding.spans_constant else set())
+    present = {frozenset(term) for term in [*coding.term_factors, *[()] * coding.spans_constant]}
     tables = []
     for term in coding.term_factors:
         shape = [len(coding.categories[i].levels) if i in coding.categories else 2 for i in term]

@@ -1,7 +1,7 @@
 """Sandwich covariances, for any model that can give its rows' scores and its bread."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +16,7 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.jet import Value
-from ogive.numerics.linear import correlation
+from ogive.numerics.linear import positive_part
 
 FEW_CLUSTERS = 30
 LARGEST_TABLE = 30_000_000
@@ -37,6 +37,7 @@ class Errors:
     """A covariance and what to call it. With `df`, statistics are t rather than z.
 
     `factor` is the allowance for a small sample that the covariance already includes.
+    Clustering two ways can give negative variances. `repair` is the nearest covariance without them, less the factor.
     """
 
     covariance: Array
@@ -46,6 +47,14 @@ class Errors:
     clusters: int | None = None
     df: float | None = None
     notes: tuple[str, ...] = ()
+    repair: Array | None = None
+
+    def sound_for(self, linear: Array) -> "Errors":
+        """Repaired, if that is needed to give these combinations of the parameters a variance."""
+        if self.repair is None or (((linear @ self.covariance) * linear).sum(axis=1) >= 0).all():
+            return replace(self, repair=None)
+        note = "Clustering two ways gave a negative variance, so negative eigenvalues were set to zero."
+        return replace(self, covariance=self.factor * self.repair, notes=(*self.notes, note), repair=None)
 
 
 def kind_of(request: Request, whole_outcome: bool = True) -> str:
@@ -105,9 +114,8 @@ def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: A
         assert second is not None
         between = Variances(bread).between
         pairs = [(a, b, (min(a.input, b.input), max(a.input, b.input))) for a in indexes.slots for b in indexes.slots]
-        room = 1 + sum(second[pair] * between(a, b) for a, b, pair in pairs if pair in second) * (
-            1 if each is None else each
-        )
+        leverage = -sum(second[pair] * between(a, b) for a, b, pair in pairs if pair in second)
+        room = 1 - (leverage if each is None else leverage * each)
         # A row with leverage 1 is fitted exactly, so its score is zero.
         weight = np.where(room > 1e-9, room**-power, 0.0) * (1 if weight is None else weight)
     return indexes.gram(outer(first), weight)
@@ -117,7 +125,7 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
     names = problem.request.clusters
     groupings = [find_ids(problem.sample, name) for name in names]
     meats, counts = zip(*(_cluster_meat(rows, scores, grouping, bread.shape[1]) for grouping in groupings), strict=True)
-    meat, fewest = sum(meats), min(counts)
+    meat, fewest = np.sum(meats, axis=0), min(counts)
     if fewest < 2:
         raise DataError(
             f"All rows used are in one cluster of '{names[counts.index(fewest)]}', so clustered errors do not exist: "
@@ -125,23 +133,20 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
             "cluster",
             [{"cluster": None}],
         )
-    notes = []
-    if fewest < FEW_CLUSTERS:
-        notes.append(f"With only {fewest} clusters, standard errors tend to be too small.")
+    notes = [f"With only {fewest} clusters, standard errors tend to be too small."] if fewest < FEW_CLUSTERS else []
+    factor, repair = fewest / (fewest - 1), None
     if len(names) > 1:
         both = find_groups(problem.sample, names)
         if both.count == problem.size.nobs:
-            meat = meat - rows.sum(partial(_row_meat, scores, bread, 0))
+            overlap = rows.sum(partial(_row_meat, scores, bread, 0))
         else:
-            meat = meat - _cluster_meat(rows, scores, both, bread.shape[1])[0]
-    covariance = bread @ meat @ bread.T * (fewest / (fewest - 1))
-    if len(names) > 1 and (covariance.diagonal() < 0).any():
-        scaled, scale = correlation(covariance)
-        values, vectors = np.linalg.eigh(scaled)
-        covariance = (vectors * np.maximum(values, 0)) @ vectors.T / scale / scale[:, None]
-        notes.append("Clustering two ways gave a negative variance, so negative eigenvalues were set to zero.")
+            overlap = _cluster_meat(rows, scores, both, bread.shape[1])[0]
+        repair = bread @ positive_part(meat - overlap, meat) @ bread.T
+        meat = meat - overlap
     words = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts, strict=True))
-    return Errors(covariance, f"clustered by {words}", True, fewest / (fewest - 1), fewest, notes=tuple(notes))
+    return Errors(
+        factor * bread @ meat @ bread.T, f"clustered by {words}", True, factor, fewest, None, tuple(notes), repair
+    )
 
 
 def _cluster_meat(

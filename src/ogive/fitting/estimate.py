@@ -17,7 +17,7 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import least_squares
 from ogive.fitting.likelihood import maximum_likelihood
 from ogive.fitting.outcome import Outcome
-from ogive.fitting.parameters import ABSORBED, COLLINEAR, why_omitted
+from ogive.fitting.parameters import ABSORBED, COLLINEAR, Parameters, why_omitted
 from ogive.fitting.problem import Problem, Rows, Solution
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
@@ -48,6 +48,8 @@ def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: 
     with problem.explaining_undefined():
         solution = solve(problem)
     problem, errors = solution.problem, solution.errors or _errors(solution)
+    if errors.repair is not None:
+        errors = errors.sound_for(Parameters(request, problem.family, problem.layout, solution.derived).linear)
     notes = [*sample.pieces.notes, *_lost_rows(found), *set_aside, *_omitted(problem)]
     return Fit(
         request,
@@ -61,7 +63,7 @@ def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: 
         solution.loglik,
         problem.size.nobs,
         found.losses.eligible - problem.size.rows,
-        (*notes, *solution.notes, *errors.notes, *_few_events(problem)),
+        (*notes, *problem.family.outcome_notes(problem.tally), *solution.notes, *errors.notes, *_few_events(problem)),
         solution.derived,
         solution.measures,
         solution.path,
@@ -117,7 +119,7 @@ def _omitted(problem: Problem) -> Iterator[str]:
         omitted += [(design.coding.names[j], why_omitted(design, j, request)) for j in sorted(columns)]
     for reason, cause in ((COLLINEAR, "earlier terms"), (ABSORBED, "the fixed effects or earlier terms")):
         if terms := [name for name, why in omitted if why == reason]:
-            yield f"Omitted as collinear with {cause}, so the data cannot tell their effects apart: {listing(terms, 20)}."
+            yield f"Omitted as collinear with {cause}, whose estimates now include theirs: {listing(terms, 20)}."
 
 
 def _few_events(problem: Problem) -> Iterator[str]:

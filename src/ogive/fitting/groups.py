@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ogive import limits
 from ogive.columns import Array, Frame, Labels
 from ogive.errors import OptionError, listing
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
-
-MOST_GROUPS = 100_000
-"""For groups that become rows of a table."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +73,8 @@ def find_ids(sample: Sample[Block], name: str) -> Grouping:
 
 def groups_for_table(sample: Sample[Block], names: Sequence[str]) -> Grouping | None:
     grouping = find_groups(sample, names) if names else None
-    if grouping and grouping.count > MOST_GROUPS:
-        raise OptionError(f"{listing(names)} makes over {MOST_GROUPS:,} groups: group by something coarser.", "by")
+    if grouping and grouping.count > limits.BY_GROUPS:
+        raise OptionError(f"{listing(names)} makes over {limits.BY_GROUPS:,} groups: use a coarser column.", "by")
     return grouping
 
 

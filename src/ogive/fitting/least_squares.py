@@ -151,9 +151,8 @@ def _moments(rows: Linear) -> tuple[Array, Array, Array]:
 def _fit(theta: Array, rows: Linear) -> tuple[float, float, int, int]:
     residual, block = residuals(theta, rows), rows.block
     fitted = rows.observed - residual
-    outside = (fitted < -ROUNDING, fitted > 1 + ROUNDING)
-    below, above = (np.count_nonzero(mask) if block.frequency is None else block.frequency @ mask for mask in outside)
-    return block.total(residual * residual), block.total(rows.y * rows.y), int(below), int(above)
+    below, above = block.count(fitted < -ROUNDING), block.count(fitted > 1 + ROUNDING)
+    return block.total(residual * residual), block.total(rows.y * rows.y), below, above
 
 
 def _swept(problem: Problem, rows: Sample[Linear]) -> System:

@@ -23,9 +23,10 @@ from ogive.engine.newton import (
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.fitting.separation import refuse_separation
-from ogive.numerics.linear import null_space, unexplained
+from ogive.numerics.linear import null_space
 
-FLAT = 1e-9
+RIDGE = 1e6
+"""An extra whose variance the other parameters inflate this much is not identified."""
 PILOT_TOLERANCE = 0.03
 PILOT_PRIOR = 0.01
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
@@ -62,7 +63,8 @@ def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution
         start = np.concatenate([first.theta * factor, extra])
     top = climb(problem, problem.likelihood(), problem.start() if start is None else start)
     # The simpler family has shown that the columns differ. Extras can still trade off exactly against them.
-    if simpler and not unexplained(top.information, FLAT).all():
+    inflation = problem.layout.extra(top.covariance.diagonal() * top.information.diagonal())
+    if simpler and inflation.max(initial=0.0) > RIDGE:
         problem.family.check(problem.layout.extra(top.theta), failed=True)
         raise ConvergenceError(NO_MAXIMUM)
     return solution_at(problem, top)

@@ -54,7 +54,10 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`scale` says how far a unit of each equation's coefficients moves a typical index."""
+    """`column_scale` says how far a unit of each equation's coefficients moves a typical index.
+
+    `offered` is the sample before any rows were set aside.
+    """
 
     request: Request
     family: Family
@@ -64,6 +67,7 @@ class Problem:
     tally: Tally
     size: Size
     column_scale: Array
+    offered: Sample[Block] | None = None
 
     def with_family(self, family: Family) -> "Problem":
         return replace(self, family=family, layout=replace(self.layout, extra_count=len(family.extras)))

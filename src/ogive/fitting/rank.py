@@ -44,7 +44,7 @@ class Triangle:
     factor: Array
 
     def __add__(self, other: "Triangle") -> "Triangle":
-        return Triangle(np.linalg.qr(np.vstack([self.factor, other.factor]), mode="r"))
+        return Triangle(_triangle(np.vstack([self.factor, other.factor])))
 
 
 def choose_basis(
@@ -70,6 +70,10 @@ def choose_basis(
         return Basis(design, scale)
     whitening = None if design.whitening is None else design.whitening[1:, 1:]
     return Basis(replace(design, kept=design.kept[1:], whitening=whitening), scale[1:])
+
+
+def _triangle(columns: Array) -> Array:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def _matrix(design: Design, block: Block) -> Matrix:
@@ -111,11 +115,9 @@ def _careful(design: Design, sample: Sample[Block], gram: Array, count: int) -> 
     if not _is_clear(design, gram, count, slice(len(dense))):
         triangle, fractions = sample.sum(partial(_factorise, design))
         factor = triangle.factor
-        columns = [design.coding.recipes[j] for j in dense]
-        bare = [design.coding.factors[recipe[0][0]].column if len(recipe) == 1 else None for recipe in columns]
-        rounding = np.where(
-            np.isin(bare, list(sample.pieces.single)) & (fractions > 0), SINGLE_ROUNDING, DOUBLE_ROUNDING
-        )  # type: ignore[arg-type]
+        recipes = [design.coding.recipes[j] for j in dense]
+        single = [len(each) == 1 and design.coding.bare.get(each[0][0]) in sample.pieces.single for each in recipes]
+        rounding = np.where(np.array(single, bool) & (fractions > 0), SINGLE_ROUNDING, DOUBLE_ROUNDING)
         centre = 0.0 if design.centre is None else design.centre[dense]
         sizes = np.linalg.norm(factor, axis=0) + np.abs(centre) * np.sqrt(count)
         omitted = {dense[j] for j in _dependent(factor, rounding * sizes)}
@@ -144,14 +146,15 @@ def _careful(design: Design, sample: Sample[Block], gram: Array, count: int) -> 
 def _factorise(design: Design, block: Block) -> tuple[Triangle, Array]:
     dense = _matrix(design, block).dense
     head = dense[:, :256] + (0.0 if design.centre is None else design.centre[design.order[: len(dense)], None])
-    return Triangle(np.linalg.qr(dense.T, mode="r")), (np.abs(head - np.round(head)) > 1e-9).sum(axis=1)
+    return Triangle(_triangle(dense.T)), (np.abs(head - np.round(head)) > 1e-9).sum(axis=1)
 
 
 def _dependent(factor: Array, noise: Array) -> list[int]:
     """The columns whose remainder, after earlier ones, is no larger than the rounding of those that explain it."""
     rows, count = factor.shape
     basis, solver = np.zeros((count, rows)), np.zeros((count, count))
-    dependent, kept = [], []
+    dependent: list[int] = []
+    kept: list[int] = []
     for j, column in enumerate(factor.T):
         k = len(kept)
         weights = basis[:k] @ column
@@ -170,7 +173,7 @@ def _whitened(design: Design, kept: list[int], factor: Array, count: int) -> Des
     """The design on the kept columns, made orthogonal if they need it. `factor` is that of all its dense columns."""
     reduced = replace(design, kept=tuple(kept))
     places = [place for place, j in enumerate(design.order[: design.dense_count]) if j in kept]
-    triangle = np.linalg.qr(factor[:, places], mode="r")
+    triangle = _triangle(factor[:, places])
     if len(places) != reduced.dense_count or unexplained(triangle.T @ triangle, CLEAR).all():
         return reduced
     triangle /= np.sqrt(count)

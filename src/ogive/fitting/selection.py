@@ -38,8 +38,10 @@ class Block:
         """Each row of long data as an observation of its own, without the stand-ins."""
         if self.stride == 1:
             return self
-        weights = (None if each is None else np.repeat(each, self.stride) for each in (self.weight, self.frequency))
-        return Block(self.frame, *weights).keep(self.frame.positions() >= 0)  # type: ignore[arg-type]
+        weight, frequency = (
+            None if each is None else each.repeat(self.stride) for each in (self.weight, self.frequency)
+        )
+        return Block(self.frame, weight, frequency).keep(self.frame.positions() >= 0)
 
     def keep(self, mask: Array | np.bool_) -> "Block":
         if mask.all():
@@ -61,6 +63,10 @@ class Block:
     def total(self, values: Array) -> float:
         """The weighted sum."""
         return float(values.sum() if self.weight is None else np.dot(values, self.weight))
+
+    def count(self, mask: Array) -> int:
+        """The observations for which it is true."""
+        return int(np.count_nonzero(mask) if self.frequency is None else self.frequency @ mask)
 
     @property
     def total_weight(self) -> float:

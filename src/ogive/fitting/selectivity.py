@@ -72,7 +72,7 @@ def _highest(problem: Problem, likelihood: Likelihood, apart: Maximum, hold: Arr
     if top.covariance[-1, -1] > 1e-20:
         return solution_at(problem, top)
     note = (
-        f"rho is at its bound of {np.sign(top.theta[-1]):.0f}, so it has no standard error and the others are doubtful. "
+        f"rho is at its bound of {np.sign(top.theta[-1]):.0f}, so it has no standard error and others are doubtful. "
         'Try method="twostep", or a stronger exclusion restriction.'
     )
     return solution_at(problem, top, note)

@@ -22,14 +22,15 @@ RISE = 1e-6
 
 
 def refuse_separation(problem: Problem, rows: Sample[Rows]) -> None:
-    search = _Search(problem.family, rows, problem.scale)
+    search = _Search(problem.family, rows, _usual_scale(problem, rows))
     direction = search.direction(np.zeros((0, problem.layout.size)))
     if direction is None:
         return
     # Many directions separate. Name a set of variables none of which can be spared.
-    restrictions = _restrictions(problem)
+    restrictions = _restrictions(problem, search.scale)
     needed = list(restrictions)
-    for variable in sorted(restrictions, key=lambda name: _reach(restrictions[name], direction)):
+    reaches = {name: _reach(rows, direction) for name, rows in restrictions.items()}
+    for variable in sorted(reaches, key=reaches.__getitem__):
         held = np.vstack([rows for name, rows in restrictions.items() if name not in needed or name == variable])
         other = direction if _reach(held, direction) < VIOLATION else search.direction(held)
         if other is not None:
@@ -38,6 +39,21 @@ def refuse_separation(problem: Problem, rows: Sample[Rows]) -> None:
     remedies: list[dict[str, object]] = [{"penalty": "firth"}] if "penalty" in problem.family.options else []
     never = [label for label, count in zip(problem.tally.labels, problem.tally.counts, strict=False) if not count]
     raise separation_error(needed or [f"never choosing {label}" for label in never] or ["the constants"], remedies)
+
+
+def _usual_scale(problem: Problem, rows: Sample[Rows]) -> Array:
+    """Each column's median size. Beside one huge value, the root mean square would make all the others look tied."""
+
+    scale = np.concatenate([problem.column_scale, np.ones(problem.layout.extra_count)])
+
+    def medians(each: Rows) -> list[Array]:
+        found = scale.copy()
+        for _, matrix, at in each.indexes.slots:
+            sizes = np.median(np.abs(matrix.dense), axis=1) if len(matrix.dense) else 0.0
+            found[at][matrix.places] = np.where(sizes > 0, sizes, found[at][matrix.places])
+        return [found]
+
+    return np.median(rows.thinned(256).sum(medians), axis=0)
 
 
 class _Search:
@@ -66,7 +82,8 @@ class _Search:
                 worst += each
             if not len(worst.margins):
                 return found.x if worst.highest > RISE else None
-            self.constraints = np.vstack([self.constraints, np.unique(worst.rows / self.scale, axis=0)])
+            fresh = np.unique(worst.rows / self.scale, axis=0)
+            self.constraints = np.vstack([self.constraints, fresh / np.abs(fresh).max(axis=1, keepdims=True).clip(1.0)])
         return None
 
 
@@ -107,13 +124,13 @@ def _violations(family: Family, direction: Array, wanted: int, rows: Rows) -> _W
     return worst
 
 
-def _restrictions(problem: Problem) -> dict[str, Array]:
+def _restrictions(problem: Problem, scale: Array) -> dict[str, Array]:
     """For each variable, the combinations of parameters that are zero when it plays no part."""
     found: dict[str, list[Array]] = {}
     for _, design, at in problem.layout.parts():
         for column in design.kept:
             row = np.zeros(problem.layout.size)
-            row[at] = design.to_natural[column] / problem.scale[at]
+            row[at] = design.to_natural[column] / scale[at]
             for variable in design.coding.variables_in(design.coding.recipes[column]):
                 found.setdefault(variable, []).append(row / np.abs(row).max())
     return {name: np.array(found[name]) for name in problem.layout.variables if name in found}

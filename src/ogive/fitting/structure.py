@@ -1,4 +1,4 @@
-"""Set up the problem: survey the rows, set aside perfect cells, choose each design's basis and lay out the equations."""
+"""Set up the problem: survey the rows, set aside perfect cells, choose the bases and lay out the equations."""
 
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,7 @@ from ogive.numerics.linear import unexplained
 
 def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[Problem, Survey, list[str]]:
     """The problem, the survey of its rows, and notes on any that were set aside."""
-    parts = _parts(request, outcome)
+    parts, offered = _parts(request, outcome), sample
     found = survey(request, sample, outcome, parts, None)
     family = create_family(request, found)
     _check_size(request, family, found)
@@ -42,7 +42,7 @@ def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[P
     if excluded:
         bases[0] = _basis(request, found, sample, parts, 0, blinds[0], excluded)
         problem = _problem(request, family, found, sample, bases)
-    return problem, found, list(blinds[0].notes)
+    return replace(problem, offered=offered), found, list(blinds[0].notes)
 
 
 def create_family(request: Request, found: Survey) -> Family:
@@ -127,9 +127,10 @@ def _unidentified(problem: Problem) -> tuple[int, ...]:
     order = np.concatenate([np.arange(shared.stop, layout.size), np.argsort(varying.order)]).astype(int)
 
     def shares(rows: Sample, tolerance: float) -> tuple[Array, Array]:
-        point = replace(likelihood, rows=rows)(np.zeros(layout.size), 2)
-        flat = point.information.diagonal() <= 1e-14 * abs(point.value) * plain.scale**2  # type: ignore[union-attr]
-        return flat, unexplained((point.information * ~flat * ~flat[:, None])[np.ix_(order, order)], tolerance)
+        value, _, information = replace(likelihood, rows=rows)(np.zeros(layout.size), 2)
+        assert information is not None
+        flat = information.diagonal() <= 1e-14 * abs(value) * plain.scale**2
+        return flat, unexplained((information * ~flat * ~flat[:, None])[np.ix_(order, order)], tolerance)
 
     if shares(likelihood.rows.pilot(layout.size), CLEAR)[1].all():
         return ()

@@ -150,7 +150,7 @@ def count_values(expr: Expr, block: Block) -> LevelCounts:
         raise DataError(f"The outcome {expr.name} must be one value in each row.", "formula")
     counts = count_levels(column, block.weight, limits.OUTCOMES)
     if isinstance(counts, dict) and isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        counts[math.inf] = len(column) - np.count_nonzero(np.isfinite(column))
+        counts[math.inf] = int((~np.isfinite(column)).sum())
     return counts
 
 
@@ -189,12 +189,12 @@ def _moments(outcome: Outcome, offset: Expr | None, block: Block) -> tuple[int, 
         return 0, []
     weight, low, high = block.total_weight, float(y.min()), float(y.max())
     if not math.isfinite(low + high):
-        return len(y) - np.count_nonzero(np.isfinite(y)), []
+        return int((~np.isfinite(y)).sum()), []
     whole = y.dtype.kind != "f" or (y == np.floor(y)).all()
     y = y.astype(float)
     mean = block.total(y) / weight
     y -= mean
-    exposure = block.total(np.nan_to_num(np.exp(evaluate(offset, block.frame, {})))) if offset else weight  # type: ignore[arg-type]
+    exposure = block.total(np.nan_to_num(np.exp(np.asarray(evaluate(offset, block.frame, {}))))) if offset else weight
     return 0, [(weight, mean, block.total(y * y), low, high, whole, exposure)]
 
 
@@ -202,7 +202,7 @@ def _numeric_tally(name: str, seen: tuple[int, list[tuple[float, ...]]], size: S
     undefined, blocks = seen
     if undefined:
         raise DataError(
-            f"The outcome {name} is infinite or undefined in {undefined:,} rows: mend them, or leave them out with where=.",
+            f"The outcome {name} is infinite or undefined in {undefined:,} rows: mend them, or use where=.",
             "formula",
         )
     if not blocks:
@@ -238,8 +238,6 @@ def _category(
         base = earlier.base if earlier.levels[earlier.base] in levels else earlier.levels.index(levels[0])
         return Category(earlier.levels, base)
     wanted = factor.category[1] if factor.category else None
-    if labels is not None and levels == labels.levels:
-        levels = labels.levels  # type: ignore[assignment]  # the same object is quicker to recognise
     return Category(
         levels, 0 if wanted is None else label_position(levels, wanted, "formula", f"level of {factor.name} called")
     )

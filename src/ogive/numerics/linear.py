@@ -51,6 +51,17 @@ def quadratic_form(vector: Array, covariance: Array) -> tuple[float, int]:
     return float((((vector * scale) @ vectors[:, real]) ** 2 / values[real]).sum()), int(real.sum())
 
 
+def positive_part(matrix: Array, metric: Array) -> Array:
+    """Without its negative eigenvalues relative to `metric`, which makes the result the same in any basis."""
+    scaled, scale = correlation(metric)
+    sizes, axes = np.linalg.eigh(scaled)
+    real = sizes > RANK_TOLERANCE * sizes.max(initial=0.0)
+    whiten = axes[:, real] / np.sqrt(sizes[real]) * scale[:, None]
+    values, vectors = np.linalg.eigh(whiten.T @ matrix @ whiten)
+    back = metric @ whiten @ vectors
+    return (back * np.maximum(values, 0.0)) @ back.T
+
+
 def unexplained(gram: Array, tolerance: float) -> Array:
     """Each column's share of its sum of squares that earlier columns leave unexplained.
 

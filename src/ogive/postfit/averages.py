@@ -1,7 +1,7 @@
 """Work estimands out over the rows, for each row, or at chosen values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,8 @@ from ogive.fitting.selection import Block, rows_of
 from ogive.fitting.survey import Size
 from ogive.postfit import profile
 from ogive.postfit.changes import Change, as_column, changed
-from ogive.postfit.estimands import Calculator, Estimand
+from ogive.postfit.estimable import Omissions
+from ogive.postfit.estimands import Calculator, Estimand, Level
 from ogive.postfit.estimates import beside, delta_errors
 from ogive.postfit.reducers import Reducer, Singly, Sums
 from ogive.postfit.scope import Scope
@@ -55,7 +56,24 @@ class Results:
         return own | beside(settings, [*own, *numbers, "problem"]) | dict(numbers) | {"problem": problems}
 
 
-def work_out(scope: Scope, estimands: Sequence[Estimand], average: bool = True) -> Results:
+def work_out(
+    scope: Scope, estimands: Sequence[Estimand], average: bool = True, known: Mapping[int, str] | None = None
+) -> Results:
+    """Estimands that cannot be known, or have a `known` problem, keep their places with null numbers."""
+    omissions = Omissions(scope.fit)
+    problems = {e: why for e, each in enumerate(estimands) if (why := omissions.of(scope, each))} | dict(known or {})
+    sound = [e for e in range(len(estimands)) if e not in problems]
+    # Even with nothing to work out, the table needs its places and outcomes.
+    results = _work_out(scope, [estimands[e] for e in sound] or estimands[:1] or [Level()], average)
+    if len(sound) == len(estimands) > 0:
+        return results
+    value, error = np.full((2, len(estimands), *results.value.shape[1:]), np.nan)
+    value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
+    problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
+    return replace(results, value=value, error=error, problems=problems)
+
+
+def _work_out(scope: Scope, estimands: Sequence[Estimand], average: bool) -> Results:
     calculator = Calculator(scope.target, estimands, int(scope.fit.has_errors))
     if not scope.is_averaged:
         return _at_profile(scope, calculator)
@@ -82,10 +100,12 @@ def _averaged(scope: Scope, calculate: Calculation, sample: Sample[Block]) -> Re
     sums, problems, size = some_rows(found)
     means = _by_place(sums[..., :-1, :] / sums[..., -1:, :])
     unit = "cases" if scope.target.layout.long else "rows"
-    notes = [f"Averaged over the {size.nobs:,} {unit} {'used' if scope.data is None else 'given'}."]
+    notes = [f"Averaged over the {size.nobs:,} {unit} {'used' if scope.data is None else 'given'}."] * (size.nobs > 1)
     if scope.data is not None and losses.eligible > size.rows:
         notes.append(f"{losses.eligible - size.rows:,} rows were left out, because they cannot be predicted.")
     error = delta_errors(means[..., :-1], scope.fit.errors.covariance)
+    if scope.fit.has_errors and np.isnan(error[~np.isnan(means[..., -1])]).any():
+        notes.append("Where a standard error is missing, clustering two ways gave a negative variance.")
     return Results(means[..., -1], error, _places(scope, _keys(scope)), _first(problems, "in some rows, "), notes)
 
 

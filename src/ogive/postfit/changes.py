@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ogive import limits
+from ogive.arguments import listed
 from ogive.columns import Array, Column, Frame, Labels, label_of
 from ogive.design.layout import Layout
 from ogive.errors import OptionError, unknown
 from ogive.fitting.fit import Fit
 from ogive.formula import evaluate
 from ogive.postfit.variables import categories_of
-
-MOST_SETTINGS = 100_000
 
 
 @dataclass(frozen=True)
@@ -106,10 +106,9 @@ def settings(fit: Fit, at: Any) -> dict[str, list[Any]]:
     lists = {}
     for name, values in at.items():
         check_name(name, fit.layout.columns, "at")
-        several = hasattr(values, "__iter__") and not isinstance(values, str)
-        lists[name] = [checked_value(fit, name, value, "at") for value in (values if several else [values])]
-    if not 0 < math.prod(map(len, lists.values())) <= MOST_SETTINGS:
-        raise OptionError(f"at must give between 1 and {MOST_SETTINGS:,} combinations of values.", "at")
+        lists[name] = [checked_value(fit, name, value, "at") for value in listed(values)]
+    if not 0 < math.prod(map(len, lists.values())) <= limits.AT_SETTINGS:
+        raise OptionError(f"at must give between 1 and {limits.AT_SETTINGS:,} combinations of values.", "at")
     return dict(zip(lists, map(list, zip(*product(*lists.values()), strict=True)), strict=True))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive.arguments import column_names
 from ogive.columns import Array, Frame
 from ogive.design.coding import INTERCEPT
 from ogive.errors import OptionError, listing, unknown
@@ -38,7 +39,7 @@ def coefficients(fit: Fit, form: str | None = None, level: float = 0.95) -> Tabl
             numbers["conf_low"][i : i + 1], numbers["conf_high"][i : i + 1] = interval(
                 values[i : i + 1], margin, row.range
             )
-    columns = {
+    columns: dict[str, Any] = {
         "equation": [row.equation for row in rows],
         "term": terms,
         **numbers,
@@ -73,10 +74,14 @@ def ratios(fit: Fit, kind: str, level: float = 0.95) -> Table:
     numbers = estimate_columns(values, errors, level, fit.errors.df)
     numbers |= {name: np.exp(numbers[name]) for name in ("estimate", "conf_low", "conf_high")}
     numbers["std_error"] = errors * numbers["estimate"]
-    columns = {"equation": [row.equation for _, row in rows], "term": [row.term for _, row in rows], **numbers}
+    columns: dict[str, Any] = {
+        "equation": [row.equation for _, row in rows],
+        "term": [row.term for _, row in rows],
+        **numbers,
+    }
     base = getattr(fit.family, "base", None)
     against = "" if base is None else f", against {fit.family.outcomes[base]}"
-    notes = ["Each is tested against 1.", *errors_note(fit)]
+    notes = ["Each is tested against 1.", *errors_note(fit)] if fit.has_errors else []
     return Table(
         columns | {"problem": [row.problem for _, row in rows]},
         f"{kind.capitalize()} ratios{against}",
@@ -102,7 +107,7 @@ def iterations(fit: Fit) -> Table:
 
 
 def parameter_names(fit: Fit) -> dict[str, int]:
-    """Each coefficient's row by name. With several equations that is `equation:term`, or the term if only one has it."""
+    """Each coefficient's row by name. With several equations that is `equation:term`, or a term that only one has."""
     rows = fit.parameters.rows
     counts = Counter(row.term for row in rows)
     return {row.term: i for i, row in enumerate(rows) if counts[row.term] == 1} | {
@@ -125,7 +130,7 @@ def function_of(fit: Fit, exprs: Sequence[Expr], theta: Array) -> tuple[Array, A
 
 
 def combine(fit: Fit, expression: str | Sequence[str], level: float = 0.95) -> Table:
-    texts = list(expression) if isinstance(expression, list | tuple) else [expression]
+    texts = column_names(expression, "expression")
     values, jacobian = function_of(
         fit, [parse_combination(text, list(parameter_names(fit))) for text in texts], fit.theta
     )

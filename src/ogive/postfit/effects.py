@@ -4,14 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ogive.arguments import column_names, one_of
-from ogive.design.layout import Layout
+from ogive.design.coding import shares_key
 from ogive.fitting.fit import Fit
-from ogive.fitting.parameters import why_omitted
 from ogive.formula import Expr
-from ogive.postfit.averages import Results, work_out
+from ogive.postfit.averages import work_out
 from ogive.postfit.changes import Change, check_name, parse_change
 from ogive.postfit.estimands import Estimand, Level, Situation, Slope
 from ogive.postfit.estimates import errors_note, estimate_columns, presentation
@@ -55,7 +52,9 @@ def effects(
         for j in (alternatives if name in changing else [None])
         for each in _contrasts(scope, name, j, changes, scale)
     ]
-    results = _results(scope, [each for _, _, each in contrasts], average)
+    wanted = [each for _, _, each in contrasts]
+    problems = {e: each.problem for e, each in enumerate(wanted) if each.problem}
+    results = work_out(scope, [each.estimand for each in wanted], average, problems)
     labels: dict[str, list[Any]] = {
         "variable": [name for name, _, _ in contrasts],
         "contrast": [each.name for _, _, each in contrasts],
@@ -66,7 +65,7 @@ def effects(
     table = Effects(
         results.columns(labels, target.outcomes, numbers),
         f"{lead.capitalize()} the {describe(fit, target.on)}",
-        [*results.notes, *related_columns(fit), *_step_notes(target.layout, names), *errors_note(fit)],
+        [*results.notes, *related_columns(fit), *_step_notes(fit, wanted), *errors_note(fit)],
         points=target.quantity.is_probability and not scale,
         **presentation(fit, level),
     )
@@ -82,19 +81,6 @@ def _changes(scope: Scope, names: list[str], change: Any) -> Mapping[str, Any]:
     return {name: change for name in names if name not in discrete or len(names) == 1}
 
 
-def _results(scope: Scope, contrasts: list[Contrast], average: bool) -> Results:
-    """Contrasts with a problem keep their rows, with null numbers."""
-    sound = [i for i, each in enumerate(contrasts) if each.problem is None]
-    results = work_out(scope, [contrasts[i].estimand for i in sound] or [Level()], average)
-    if len(sound) == len(contrasts) > 0:
-        return results
-    value, error = np.full((2, len(contrasts), *results.value.shape[1:]), np.nan)
-    value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
-    problems = {i: each.problem for i, each in enumerate(contrasts) if each.problem}
-    problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
-    return replace(results, value=value, error=error, problems=problems)
-
-
 def _contrasts(
     scope: Scope, name: str, alternative: int | None, changes: Mapping[str, Any], scale: str | None
 ) -> Iterator[Contrast]:
@@ -103,25 +89,23 @@ def _contrasts(
     def situation(change: Change | None) -> Situation:
         return Situation((change.for_alternative(alternative),) if change else ())
 
-    problem = _omission(fit, name, None)
+    def switch(column: str) -> Level:
+        return Level(situation(Change(column, 1.0)), situation(Change(column, 0.0)))
+
     factors = layout.factors_of.get(name, [])
-    if not factors:
-        problem = problem or f"it plays no part in the {describe(fit, scope.target.on)}"
+    problem = None if factors else f"it plays no part in the {describe(fit, scope.target.on)}"
     if name in changes:
         contrast, before, after = parse_change(fit, name, changes[name], scope.standard_deviation)
-        problem = problem or _omission(fit, name, after.value) or _omission(fit, name, before and before.value)
         yield Contrast(contrast, Level(situation(after), situation(before)), problem)
     elif found := categories_of(layout).get(name):
         levels, base = found[1].levels, found[1].levels[found[1].base]
-
-        def at_level(level: str) -> Situation:
-            return situation(Change(name, level if name in fit.text else float(level)))
-
-        less = at_level(base)
-        for level in (level for level in levels if level != base):
-            yield Contrast(f"{level} - {base}", Level(at_level(level), less), _omission(fit, name, level))
+        at_level = {level: situation(Change(name, level if name in fit.text else float(level))) for level in levels}
+        yield from (Contrast(f"{to} - {base}", Level(at_level[to], at_level[base])) for to in levels if to != base)
     elif name in scope.binary:
-        yield Contrast("1 - 0", Level(situation(Change(name, 1.0)), situation(Change(name, 0.0))), problem)
+        yield Contrast("1 - 0", switch(name), problem)
+    elif len(factors) == 1 and factors[0].code in scope.binary and alternative is None:
+        # A comparison such as I(age > 65) is all that the model knows of the variable, so that is what is switched.
+        yield Contrast(f"{factors[0].name}: 1 - 0", switch(shares_key(factors[0])))
     else:
         if factors and all(_is_step(factor, name, fit) for factor in factors):
             problem = f"it enters only in steps, so it has no slope: give change={{'{name}': (from, to)}}"
@@ -139,27 +123,9 @@ def _is_step(factor: Expr, name: str, fit: Fit) -> bool:
     return jumps or (bool(steps) and all(_is_step(arg, name, fit) for arg in steps))
 
 
-def _omission(fit: Fit, name: str, level: Any) -> str | None:
-    """Why the variable, or this level of it, has no coefficient."""
-    if all(design.width == len(design.coding.names) for design in fit.layout.designs):
-        return None
-    reasons = []
-    for design in dict.fromkeys(design for _, design, _ in fit.layout.parts()):
-        coding, kept = design.coding, set(design.kept)
-        for column, recipe in enumerate(coding.recipes):
-            for i, j in recipe:
-                is_other = i in coding.categories and isinstance(level, str) and coding.categories[i].levels[j] != level
-                if name in coding.factors[i].variables and not is_other:
-                    if column in kept:
-                        return None
-                    reasons.append(why_omitted(design, column, fit.request))
-    return next(iter(reasons), None)
-
-
-def _step_notes(layout: Layout, names: list[str]) -> list[str]:
-    stepped = {name for factor in layout.factors if factor.args and factor.op != "C" for name in factor.stepped}
+def _step_notes(fit: Fit, contrasts: list[Contrast]) -> list[str]:
+    slopes = {each.estimand.variable for each in contrasts if isinstance(each.estimand, Slope) and not each.problem}
+    stepped = [name for factor in fit.layout.factors if factor.args for name in factor.stepped if name in slopes]
     return [
-        f"A slope in {name} leaves out the jumps of its steps; change= counts them."
-        for name in names
-        if name in stepped
+        f"A slope in {name} leaves out the jumps of its steps; change= counts them." for name in sorted(set(stepped))
     ]

@@ -76,6 +76,8 @@ class Effects(Table):
             return f"{amount} more {'unit' if step == 1 else 'units'} of {name}", step != 1, step
         if contrast == "+sd":
             return f"one standard deviation more of {name}", False, 1.0
+        if contrast.endswith(": 1 - 0"):
+            return f"having {contrast.removesuffix(': 1 - 0')} true rather than false", False, 1.0
         if " - " in contrast:
             to, start = self._ends(row["variable"], contrast)
             return f"having {name} at {to} rather than {start}", False, 1.0

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive import limits
 from ogive.columns import Array, label_of
 from ogive.design.indexes import Indexes, Slot
 from ogive.design.matrix import Matrix, Strip
@@ -24,14 +25,13 @@ from ogive.postfit.changes import Change, checked_value
 from ogive.postfit.estimands import Level, Situation
 from ogive.postfit.estimates import delta_errors, errors_note, estimate_columns, presentation
 from ogive.postfit.scope import Scope
-from ogive.postfit.target import Target, describe, rows_for, some_rows, source_of
+from ogive.postfit.target import Target, complete_rows, describe, some_rows, source_of
 from ogive.postfit.variables import categories_of
 from ogive.tables import Table
 
-MOST_GROUPS = 100
 KINDS = ("raw", "adjusted", "adjusted_in_group")
 NOTES = (
-    "The raw gap compares observed outcomes. The adjusted gaps hold the other variables fixed, "
+    "The raw gap compares observed outcomes, with robust errors. The adjusted gaps hold the other variables fixed, "
     "averaged over all rows or over the group's own.",
     "An adjusted gap is no verdict on fairness: the controls may carry past bias, and others may be missing.",
 )
@@ -43,21 +43,28 @@ def gaps(fit: Fit, group: str, reference: Any, on: str | None, data: Any, level:
             raise OptionError(unknown("column", group, known), "group")
         raise OptionError(f"To adjust a gap in '{group}', the model must hold it: add it to the formula.", "group")
     target = Target.of(fit, "conditional" if on is None and fit.outcome.gate else on)
-    within = Scope.of(fit, target, data, by=group)
-    assert within.grouping is not None
-    if not 1 < within.grouping.count <= MOST_GROUPS:
-        raise OptionError(f"Gaps need 2 to {MOST_GROUPS} groups, but '{group}' has {within.grouping.count:,}.", "group")
-    values = [checked_value(fit, group, value, "group") for value in within.grouping.keys()[group]]
+    # The raw gap needs no model, so it counts the rows that were set aside too.
+    own = fit.problem.offered if data is None and fit.problem else None
+    sample = own or complete_rows(fit, target.layout, data, outcome=True)
+    grouping = find_groups(sample, [group])
+    if not 1 < grouping.count <= limits.GAP_GROUPS:
+        raise OptionError(f"Gaps need 2 to {limits.GAP_GROUPS} groups, but '{group}' has {grouping.count:,}.", "group")
+    keys = grouping.keys()[group]
+    values = [checked_value(fit, group, key, "group") for key in keys]
     labels = tuple(map(label_of, values))
     base = _reference(fit, group, reference, labels)
     rest = [g for g in range(len(labels)) if g != base]
     situations = [Situation((Change(group, value),)) for value in values]
-    estimands = [Level(situations[g], situations[base]) for g in rest]
+    estimands, within = [Level(situations[g], situations[base]) for g in rest], Scope.of(fit, target, data, by=group)
     overall, grouped = work_out(Scope.of(fit, target, data), estimands), work_out(within, estimands)
-    raw, raw_error = _raw_gaps(fit, target, data, group, len(labels), base)
-    own = np.arange(len(rest)), rest
-    value = np.stack([raw, overall.value[:, 0], grouped.value[own]], axis=1).reshape(-1, 1, len(target.outcomes))
-    error = np.stack([raw_error, overall.error[:, 0], grouped.error[own]], axis=1)
+    raw = _raw_gaps(fit, sample, _Observed(fit.outcome, grouping, len(target.outcomes)), group, base)
+    places = {key: place for place, key in enumerate(next(iter(grouped.places.values())))}
+    found = np.full((2, len(rest), len(KINDS), len(target.outcomes)), np.nan)
+    found[:, :, 0], found[:, :, 1] = raw, (overall.value[:, 0], overall.error[:, 0])
+    for e, g in enumerate(rest):
+        if keys[g] in places:
+            found[:, e, 2] = grouped.value[e, places[keys[g]]], grouped.error[e, places[keys[g]]]
+    value, error = found.reshape(2, -1, 1, len(target.outcomes))
     problems = {3 * e + k: why for k, each in ((1, overall), (2, grouped)) for e, why in each.problems.items()}
     names = {"contrast": [f"{labels[g]} - {labels[base]}" for g in rest for _ in KINDS], "kind": KINDS * len(rest)}
     numbers = estimate_columns(value.ravel(), error.ravel(), level, fit.errors.df)
@@ -110,10 +117,9 @@ class _Sampled:
     size: Size
 
 
-def _raw_gaps(fit: Fit, target: Target, data: Any, group: str, count: int, base: int) -> tuple[Array, Array]:
-    """Differences of observed means, with errors that allow for weights and clusters."""
-    sample, outcomes = rows_for(fit, target.layout, data, outcome=True), len(target.outcomes)
-    observed = _Observed(fit.outcome, find_groups(sample, [group]), outcomes)
+def _raw_gaps(fit: Fit, sample: Sample[Block], observed: _Observed, group: str, base: int) -> tuple[Array, Array]:
+    """Differences of observed means, with robust errors that allow for weights and clusters."""
+    count, outcomes = observed.grouping.count, observed.outcome_count
     sums, weights, size = some_rows(sample.sum(observed.sums))
     if np.count_nonzero(weights) < count:
         raise DataError(f"Some group of '{group}' has no outcomes, so it has no gap: leave its rows out.", "group")

@@ -56,7 +56,7 @@ def from_coefficients(formula: str, coefficients: Mapping[str, Any], model: str,
     if labels and not _are_numbers(labels):
         text.add(request.options.get("alternative", request.outcome.name))
     notes = [
-        f"The base of {factor.name} is not named, so a column's one other label is taken for it. Name it with C(..., base=)."
+        f"The base of {factor.name} is not named, so a lone other label is taken for it. Name it with C(..., base=)."
         for factor, each in categories
         if each.open_base
     ]
@@ -79,7 +79,7 @@ def from_coefficients(formula: str, coefficients: Mapping[str, Any], model: str,
 
 
 def _flattened(coefficients: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in coefficients.items():
         flat |= (
             {f"{label_of(name)}:{term}": each for term, each in value.items()}

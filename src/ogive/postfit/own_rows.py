@@ -33,12 +33,8 @@ def problem_of(fit: Fit, data: Any) -> Problem:
     source_of(fit, data)
     source = open_data(data, **{name: fit.request.options.get(name) for name in READING_OPTIONS})
     again = estimate(fit.request, *take_in(fit.request, source))
-    values = [each.parameters.values(each.theta)[0] for each in (fit, again)]
-    if (
-        again.nobs != fit.nobs
-        or values[0].shape != values[1].shape
-        or not np.allclose(*values, rtol=1e-6, atol=1e-12, equal_nan=True)
-    ):
+    old, new = (each.parameters.values(each.theta)[0] for each in (fit, again))
+    if again.nobs != fit.nobs or old.shape != new.shape or not np.allclose(old, new, 1e-6, 1e-12, equal_nan=True):
         raise DataError(
             "This needs the data that the model was fitted to, but these rows give other estimates.", "data"
         )

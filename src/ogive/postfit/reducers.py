@@ -29,7 +29,8 @@ class Sums:
 
     def __init__(self, block: Block, grouping: Grouping | None) -> None:
         self.weight = block.weight
-        self.groups, self.count = (grouping.codes(block), grouping.count) if grouping else (None, 1)
+        self.groups = grouping.codes(block) if grouping else None
+        self.count = grouping.count if grouping else 1
         self.total = self._add_up(np.ones(len(block)) if block.weight is None else block.weight)
 
     def _add_up(self, values: Array) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive import limits
 from ogive.arguments import one_of, whole_number
 from ogive.columns import Array
 from ogive.errors import OptionError
@@ -18,7 +19,6 @@ from ogive.postfit.target import Target, some_rows
 from ogive.tables import Table
 
 KINDS = ("response", "pearson", "deviance")
-MOST_BINS = 10_000
 
 
 def calibration(fit: Fit, data: Any, bins: int, level: float) -> Table:
@@ -56,7 +56,7 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
 
 def _by_bin(fit: Fit, data: Any, values: Values, bins: Any) -> tuple[dict[str, Any], Array]:
     """The columns that name each bin, and its rows, mean prediction, mean value and the variance of the values."""
-    count, sample = whole_number(bins, "bins", 1, MOST_BINS), scored_rows(fit, data)
+    count, sample = whole_number(bins, "bins", 1, limits.BINS), scored_rows(fit, data)
     size, outcomes = some_rows(sample.sum(lambda rows: Size.of(rows.block))), Target.of(fit).outcomes
     parts = [binned(sample, q, values, count) for q in range(len(outcomes))]
     weight, predicted, mean, square = np.concatenate(parts, axis=1)

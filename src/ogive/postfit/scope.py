@@ -84,7 +84,7 @@ class Scope:
             return fit.binary or frozenset()
         names = [name for name in self.target.layout.variables if name not in fit.text]
         graded = self.sample.sum(lambda block: {name: 1 for name in names if not is_binary(block.frame.numbers(name))})
-        return frozenset(names).difference(graded or ())
+        return frozenset(name for name in names if name not in (graded or ()) and self.standard_deviation(name) > 0)
 
     @cached_property
     def spreads(self) -> dict[str, list[float]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,32 +10,28 @@ import numpy as np
 from ogive.design.coding import Coding
 from ogive.design.design import Design
 from ogive.errors import ConvergenceError, SeparationError
+from ogive.families.base import Family
 from ogive.fitting.dispersion import negative_binomial
 from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import normal_loglik
 from ogive.fitting.likelihood import climb, climb_within
+from ogive.fitting.outcome import Outcome
 from ogive.fitting.problem import Problem
+from ogive.fitting.selection import Block
 from ogive.fitting.structure import implies_constant
 from ogive.formula import Terms
 from ogive.postfit.hypotheses import restricted_maximum
 from ogive.tables import Table
 
 NAMES = ("nobs", "dropped", "loglik", "loglik_null", "lr_statistic", "lr_df", "mcfadden_r2", "aic", "bic")
-COUNTS = ("nobs", "dropped", "lr_df", "below_zero", "above_one")
+LINEAR_NOTE = "The log-likelihood is that of normal errors: do not compare it with a logit's."
 
 
 def statistics(fit: Fit) -> Table:
-    found = figures(fit)
     columns = {
-        name: [value] if name in COUNTS and value is not None else np.array([value], float)
-        for name, value in found.items()
+        name: [each] if isinstance(each, int) else np.array([each], float) for name, each in figures(fit).items()
     }
-    notes = (
-        ["The log-likelihood is that of normal errors: do not compare it with a logit's."]
-        if fit.request.model == "lpm"
-        else []
-    )
-    return Table(columns, "Fit", notes)
+    return Table(columns, "Fit", [LINEAR_NOTE] if fit.request.model == "lpm" else [])
 
 
 def figures(fit: Fit) -> dict[str, Any]:
@@ -44,6 +41,8 @@ def figures(fit: Fit) -> dict[str, Any]:
 def _figures(fit: Fit) -> dict[str, Any]:
     found: dict[str, Any] = dict.fromkeys(NAMES) | {"nobs": fit.nobs, "dropped": fit.dropped, "loglik": fit.loglik}
     problem, loglik = fit.problem, fit.loglik
+    if problem and fit.family.kind in ("censored", "selection"):
+        found |= problem.sample.sum(partial(_count_special, fit.family, fit.outcome))
     if problem is None or loglik is None:
         return found
     if fit.request.model == "lpm":
@@ -65,6 +64,10 @@ def _figures(fit: Fit) -> dict[str, Any]:
         "lr_df": size - count,
         "mcfadden_r2": 1 - loglik / null,
     }
+
+
+def _count_special(family: Family, outcome: Outcome, block: Block) -> dict[str, int]:
+    return {name: block.count(rows) for name, rows in family.special_rows(outcome.read(block.frame)).items()}
 
 
 def _null(problem: Problem) -> tuple[float, int]:

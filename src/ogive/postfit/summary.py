@@ -8,10 +8,13 @@ from ogive.numerics.distributions import ENDLESS
 from ogive.postfit.coefficients import coefficients
 from ogive.postfit.effects import effects
 from ogive.postfit.estimates import presentation
+from ogive.postfit.explain import Effects
 from ogive.postfit.scope import Scope
 from ogive.postfit.statistics import figures
 from ogive.postfit.target import Target, describe
 from ogive.tables import Summary, Table
+
+SPECIAL_ROWS = ("left_censored", "right_censored", "selected")
 
 
 def summary(fit: Fit) -> Summary:
@@ -24,9 +27,14 @@ def summary(fit: Fit) -> Summary:
 
 
 def average_effects(fit: Fit) -> Table:
+    """A loaded model has these from its file."""
     if not (found := default_effects(fit)):
-        return effects(Scope.of(fit, Target.of(fit), None))
+        return plain_effects(fit)
     return Table(found["columns"], found["title"], found["notes"], points=found["points"], **presentation(fit, 0.95))
+
+
+def plain_effects(fit: Fit) -> Effects:
+    return effects(Scope.of(fit, Target.of(fit), None))
 
 
 def default_effects(fit: Fit) -> dict[str, Any] | None:
@@ -35,7 +43,7 @@ def default_effects(fit: Fit) -> dict[str, Any] | None:
     def compute() -> dict[str, Any] | None:
         if fit.problem is None:
             return None
-        table = effects(Scope.of(fit, Target.of(fit), None))
+        table = plain_effects(fit)
         rows = table.rows()
         columns = {name: [row[name] for row in rows] for name in table.columns}
         return {"columns": columns, "title": table.title, "notes": table.notes, "points": table.points}
@@ -52,14 +60,7 @@ def _facts(fit: Fit) -> Iterator[tuple[str, str]]:
     if fit.nobs is None:
         yield "Source", "coefficients that were given, not estimated here"
         return
-    unit = (
-        "cases"
-        if fit.layout.long
-        else "observations, by " + request.options["frequency"]
-        if "frequency" in request.options
-        else "rows"
-    )
-    yield "Data", f"{fit.nobs:,} {unit} used, {fit.dropped:,} {'' if unit == 'rows' else 'rows '}dropped"
+    yield "Data", _data(fit, found)
     yield from (
         (option.capitalize(), request.options[option])
         for option in ("where", "weights", "exposure", "offset")
@@ -76,6 +77,15 @@ def _facts(fit: Fit) -> Iterator[tuple[str, str]]:
     elif fit.loglik is not None:
         r2 = "" if found["mcfadden_r2"] is None else f", McFadden's R² {found['mcfadden_r2']:.3f}"
         yield "Fit", f"log-likelihood {fit.loglik:,.2f}{r2}, AIC {found['aic']:,.1f}"
+
+
+def _data(fit: Fit, found: dict[str, Any]) -> str:
+    frequency = fit.request.options.get("frequency")
+    unit = "cases" if fit.layout.long else "observations" if frequency else "rows"
+    kinds = [f"{found[name]:,} {name.replace('_', '-')}" for name in SPECIAL_ROWS if found.get(name)]
+    details = [*([f"counted by {frequency}"] if frequency else []), *kinds]
+    used = f"{fit.nobs:,} {unit} used" + (f" ({', '.join(details)})" if details else "")
+    return f"{used}, {fit.dropped:,} {'' if unit == 'rows' else 'rows '}dropped"
 
 
 def _modelled(fit: Fit) -> str:

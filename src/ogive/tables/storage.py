@@ -49,14 +49,15 @@ def count_present(column: Stored) -> int:
 def polars_series(name: str, column: Stored) -> "pl.Series":
     import polars as pl
 
-    if isinstance(column, pl.Series) or (isinstance(column, np.ndarray) and column.dtype.kind in "biufM"):
-        series = pl.Series(name, column)
-    else:
-        series = pl.Series(name, python_values(column), strict=False)
-    if series.dtype == pl.Null:
-        was_float = name in (*ESTIMATES, *TESTS) or any(isinstance(x, float) for x in column[:1])
-        return series.cast(pl.Float64 if was_float else pl.String)
-    return series.fill_nan(None) if series.dtype.is_float() else series
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biufM":
+        return pl.Series(name, column, nan_to_null=True)
+    if isinstance(column, pl.Series) and column.dtype != pl.Null:
+        return (column.fill_nan(None) if column.dtype.is_float() else column).alias(name)
+    values = python_values(column)
+    if any(value is not None for value in values):
+        return pl.Series(name, values, strict=False)
+    was_float = name in (*ESTIMATES, *TESTS) or any(isinstance(x, float) for x in column[:1])
+    return pl.Series(name, values, pl.Float64 if was_float else pl.String)
 
 
 def json_value(value: object) -> object:
