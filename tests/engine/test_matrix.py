@@ -1,0 +1,50 @@
+"""Products of a matrix that is held partly as codes, against the same matrix written out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from ogive.design.matrix import Matrix, Strip
+
+SHAPES = {
+    "dense": (4, ()),
+    "wide": (40, ()),
+    "codes only": (0, ((7, False),)),
+    "mixed": (3, ((6, False), (9, True), (6, True))),
+}
+
+
+def both_ways(shape, rows, rng):
+    count, coded = SHAPES[shape]
+    dense = rng.normal(size=(count, rows))
+    strips, columns = [], list(dense)
+    for size, valued in coded:
+        strip = Strip(len(columns), size, rng.integers(0, size + 1, rows), rng.normal(size=rows) if valued else None)
+        strips.append(strip)
+        columns += [(strip.codes == code) * (strip.values if valued else 1.0) for code in range(1, size + 1)]
+    return Matrix(len(columns), dense, slice(count), tuple(strips)), np.array(columns).T
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("rows", [1, 2, 2_700])
+def test_products_with_vectors(shape, rows):
+    rng = np.random.default_rng(0)
+    matrix, X = both_ways(shape, rows, rng)
+    beta, vector, groups = rng.normal(size=matrix.width), rng.normal(size=rows), rng.integers(0, 5, rows)
+    assert_allclose(matrix.times(beta), X @ beta, atol=1e-11)
+    assert_allclose(matrix.add_up(vector), vector @ X, atol=1e-11)
+    matrix.scatter(sums := np.zeros((matrix.width, 5)), groups, vector)
+    assert_allclose(sums, X.T * vector @ np.eye(5)[groups], atol=1e-11)
+    for weight in (vector, np.abs(vector), -np.abs(vector)):
+        assert_allclose(matrix.cross(matrix, weight), X.T * weight @ X, atol=1e-10)
+
+
+@pytest.mark.parametrize("first", SHAPES)
+@pytest.mark.parametrize("second", SHAPES)
+@pytest.mark.parametrize("rows", [1, 2_700])
+def test_products_of_two_matrices(first, second, rows):
+    rng = np.random.default_rng(1)
+    (left, X), (right, Z) = both_ways(first, rows, rng), both_ways(second, rows, rng)
+    weight, middle = rng.normal(size=rows), rng.normal(size=(left.width, right.width))
+    assert_allclose(left.cross(right, weight), X.T * weight @ Z, atol=1e-10)
+    assert_allclose(left.between(middle, right), (X @ middle * Z).sum(axis=1), atol=1e-10)
