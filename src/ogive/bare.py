@@ -25,6 +25,8 @@ from ogive.postfit.resampling import random_from
 from ogive.postfit.scoring import Scored, bernoulli_loglik
 from ogive.tables import Table
 
+NESTED = {("negbin", "poisson"), ("nested_logit", "clogit"), ("nested_logit", "mlogit"), ("clogit", "mlogit")}
+
 
 @calculation
 def evaluate(
@@ -71,7 +73,9 @@ def lr_test(full: float | Model, restricted: float | Model, df: int | None = Non
 
     With `null`, the log-likelihood of a constant alone, it adds the full model's McFadden R².
     """
+    notes: list[str] = []
     if isinstance(full, Model) and isinstance(restricted, Model):
+        notes = ["This test ignores the robust standard errors."] * full._fit.errors.robust
         full, restricted, df = _from_models(full, restricted, df)
     numbers: list[Any] = [full, restricted, *([] if null is None else [null])]
     if not all(isinstance(each, int | float | np.number) and math.isfinite(each) for each in numbers) or null == 0:
@@ -88,17 +92,29 @@ def lr_test(full: float | Model, restricted: float | Model, df: int | None = Non
         for name, value in Test.chi_squared("", "lr", statistic, int(df))._asdict().items()
         if name != "tested"
     }
-    return Table(columns | ({} if null is None else {"mcfadden_r2": [1 - numbers[0] / null]}), "Likelihood-ratio test")
+    return Table(
+        columns | ({} if null is None else {"mcfadden_r2": [1 - numbers[0] / null]}), "Likelihood-ratio test", notes
+    )
 
 
 def _from_models(full: Model, restricted: Model, df: int | None) -> tuple[Any, Any, int]:
-    if len({rows_mark(full._fit), rows_mark(restricted._fit)} - {None}) > 1 or full.nobs != restricted.nobs:
-        raise DataError(
-            "The models were fitted to different rows, so their likelihoods do not compare: use full.test()."
-        )
-    if any(model.loglik is None or {"weights", "penalty"} & model.options.keys() for model in (full, restricted)):
-        raise OptionError("With weights, a penalty or two steps, separate fits do not compare: use full.test().")
-    return full.loglik, restricted.loglik, full._fit.layout.size - restricted._fit.layout.size if df is None else df
+    large, small = full._fit, restricted._fit
+    if len({rows_mark(large), rows_mark(small)} - {None}) > 1 or full.nobs != restricted.nobs:
+        raise DataError("The models were fitted to different rows, so they do not compare: use full.test().")
+    if any(
+        fit.loglik is None or fit.request.instruments or {"weights", "penalty"} & fit.request.options.keys()
+        for fit in (large, small)
+    ):
+        raise OptionError("With weights, a penalty, instruments or two steps, fits do not compare: use full.test().")
+    if (
+        (full.outcome, set(full.outcomes)) != (restricted.outcome, set(restricted.outcomes))
+        or (full.name != restricted.name and (full.name, restricted.name) not in NESTED)
+        or not set(small.layout.columns) <= set(large.layout.columns)
+    ):
+        raise OptionError("The second model must be a special case of the first. Compare others by AIC or BIC.")
+    if large.request.absorbed != small.request.absorbed and df is None:
+        raise OptionError("The models absorb different fixed effects, so give the number of restrictions as df.", "df")
+    return full.loglik, restricted.loglik, large.layout.size - small.layout.size if df is None else df
 
 
 @calculation

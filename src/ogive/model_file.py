@@ -15,7 +15,7 @@ import numpy as np
 
 from ogive import limits
 from ogive.columns import Array
-from ogive.design.absorbed import Absorbed, FixedEffect
+from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
 from ogive.design.coding import Cell, Coding, factors_of
 from ogive.design.design import Design
@@ -25,17 +25,23 @@ from ogive.errors import ModelFileError, OgiveError
 from ogive.families import FAMILIES
 from ogive.files import PathLike
 from ogive.fitting.covariance import Errors
+from ogive.fitting.estimate import calculating
 from ogive.fitting.fit import Fit
 from ogive.fitting.intake import cases_of
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.request import Request, parse_request
 from ogive.fitting.structure import equations_of
 from ogive.formula import Terms, check_state
+from ogive.postfit.averages import work_out
+from ogive.postfit.estimands import Level
 from ogive.postfit.own_rows import rows_mark
 from ogive.postfit.profile import own_means, own_spreads
 from ogive.postfit.related import related_columns
+from ogive.postfit.scope import Scope
 from ogive.postfit.statistics import figures
-from ogive.postfit.summary import default_effects
+from ogive.postfit.summary import default_effects, summary
+from ogive.postfit.target import Target
+from ogive.postfit.variables import variables
 
 FORMAT = "ogive model"
 VERSION = 1
@@ -56,10 +62,11 @@ def to_text(fit: Fit, cutoff: float | None) -> str:
         "outcome": _category(outcome.category),
         "selection": _category(outcome.gate.category if outcome.gate else None),
         "designs": [_design(design) for design in layout.designs],
-        "fixed_effects": [_fixed_effect(each) for each in layout.absorbed.fixed] if layout.absorbed else [],
+        "fixed_effects": _absorbed(layout.absorbed) if layout.absorbed else None,
         "theta": fit.theta,
         "errors": {name: value for name, value in vars(fit.errors).items() if name != "repair"},
         "binary": None if fit.binary is None else sorted(fit.binary),
+        "varying": sorted(fit.varying),
         "text": sorted(fit.text),
         **{name: getattr(fit, name) for name in ("loglik", "nobs", "dropped", "notes", "derived", "measures")},
         "path": [{"theta": visit.theta, "loglik": visit.value} for visit in fit.path],
@@ -98,8 +105,17 @@ def from_text(text: str | bytes, path: PathLike) -> Fit:
     try:
         if version != VERSION or content.pop("checksum") != _checksum(content):
             raise ValueError
-        return _fit(content)
-    except (OgiveError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
+        return _tried(_fit(content))
+    except (
+        OgiveError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        AssertionError,
+        RecursionError,
+    ):
         raise ModelFileError(f"The model file '{path}' is damaged or was edited: save the model again.") from None
 
 
@@ -142,14 +158,20 @@ def _design(design: Design) -> dict[str, Any]:
     }
 
 
-def _fixed_effect(fixed: FixedEffect) -> dict[str, Any]:
-    used = np.flatnonzero(~np.isnan(fixed.effects))
-    levels = list(fixed.groups.levels)
+def _absorbed(absorbed: Absorbed) -> dict[str, Any]:
+    """Only the groups that had rows."""
+    used = [np.flatnonzero(~np.isnan(each.effects)) for each in absorbed.fixed]
+    fixed = [
+        {
+            "name": each.name,
+            "groups": np.array(list(each.groups.levels), object)[at].tolist(),
+            "effects": each.effects[at],
+        }
+        for each, at in zip(absorbed.fixed, used, strict=True)
+    ]
     return {
-        "name": fixed.name,
-        "groups": [levels[i] for i in used.tolist()],
-        "effects": fixed.effects[used],
-        "parts": fixed.parts[used],
+        "fixed": fixed,
+        "divides": [(i, j, first[used[i]], second[used[j]]) for i, j, first, second in absorbed.divides],
     }
 
 
@@ -158,11 +180,11 @@ def _fit(content: dict[str, Any]) -> Fit:
     family = FAMILIES[content["family"]["name"]](
         **{name: _tuples(value) for name, value in content["family"]["settings"].items()}
     )
-    if len(family.outcomes) > limits.OUTCOMES or family.kind != request.family.kind:
+    if len(_labels(family.outcomes)) > limits.OUTCOMES or family.kind != request.family.kind:
         raise ValueError
     parts = [terms for terms in (*request.parts, request.instruments) if terms]
     designs = tuple(_read_design(terms, each) for terms, each in zip(parts, content["designs"], strict=True))
-    absorbed = Absorbed(tuple(map(_read_fixed_effect, content["fixed_effects"]))) if request.absorbed else None
+    absorbed = _read_absorbed(content["fixed_effects"], request.absorbed) if request.absorbed else None
     layout = Layout(
         designs,
         equations_of(request, family),
@@ -173,16 +195,20 @@ def _fit(content: dict[str, Any]) -> Fit:
         absorbed,
     )
     size, errors, known = layout.size, content["errors"], dict(content["summaries"])
+    matrices = {name: _array(errors[name], size, size) for name in ("covariance", "noise") if errors[name] is not None}
     if "means" in known:
-        known["means"] = {name: np.array(values, float) for name, values in known["means"].items()}
+        known["means"] = {
+            name: _array(values, layout.stride, *np.shape(values)[1:2]) for name, values in known["means"].items()
+        }
     return Fit(
         request,
         family,
         layout,
         _read_outcome(request, family.outcomes, content),
         _array(content["theta"], size),
-        Errors(**errors | {"covariance": _array(errors["covariance"], size, size), "notes": tuple(errors["notes"])}),
+        Errors(**errors | matrices | {"notes": tuple(errors["notes"])}),
         None if content["binary"] is None else frozenset(content["binary"]),
+        frozenset(content["varying"]),
         frozenset(content["text"]),
         loglik=content["loglik"],
         nobs=content["nobs"],
@@ -196,6 +222,16 @@ def _fit(content: dict[str, Any]) -> Fit:
     )
 
 
+def _tried(fit: Fit) -> Fit:
+    """Whatever in a file is of the wrong type or size fails now, and not in some later call."""
+    with calculating():
+        str(summary(fit))
+        if fit.nobs is not None:
+            work_out(Scope.of(fit, Target.of(fit), None, "mean"), [Level()])
+            variables(fit)
+    return fit
+
+
 def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
@@ -204,12 +240,17 @@ def _array(values: Any, *shape: int) -> Array:
     return np.array(values, float).reshape(shape)
 
 
+def _labels(values: Any) -> tuple[str, ...]:
+    if not all(isinstance(value, str) for value in values):
+        raise TypeError
+    return tuple(values)
+
+
 def _read_category(saved: dict[str, Any] | None) -> Category | None:
-    return (
-        None
-        if saved is None
-        else Category(tuple(saved["levels"]), saved["base"], saved["aliases"], open_base=saved["open_base"])
-    )
+    if saved is None:
+        return None
+    levels, aliases = _labels(saved["levels"]), {word: int(level) for word, level in saved["aliases"].items()}
+    return Category(levels, range(len(levels))[saved["base"]], aliases, open_base=bool(saved["open_base"]))
 
 
 def _read_outcome(request: Request, outcomes: tuple[str, ...], content: dict[str, Any]) -> Outcome:
@@ -235,11 +276,13 @@ def _read_design(terms: Terms, saved: dict[str, Any]) -> Design:
     return dataclasses.replace(design, whitening=_array(saved["whitening"], design.dense_count, design.dense_count))
 
 
-def _read_fixed_effect(saved: dict[str, Any]) -> FixedEffect:
-    count = len(saved["groups"])
-    return FixedEffect(
-        saved["name"],
-        Category(tuple(saved["groups"]), exact=True),
-        _array(saved["effects"], count),
-        _array(saved["parts"], count),
-    )
+def _read_absorbed(saved: dict[str, Any], names: tuple[str, ...]) -> Absorbed:
+    sizes = [len(each["groups"]) for each in saved["fixed"]]
+    fixed = [
+        FixedEffect(name, Category(_labels(each["groups"]), exact=True), _array(each["effects"], size))
+        for name, each, size in zip(names, saved["fixed"], sizes, strict=True)
+    ]
+    divides = [
+        Divide(i, j, _array(first, sizes[i]), _array(second, sizes[j])) for i, j, first, second in saved["divides"]
+    ]
+    return Absorbed(tuple(fixed), tuple(divides))

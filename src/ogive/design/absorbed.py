@@ -1,5 +1,6 @@
 """Fixed effects that were absorbed in a fit, and are added back to predict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,44 +14,54 @@ GIVEN = "\0absorbed"
 
 
 class FixedEffect(NamedTuple):
-    """Each group's effect, NaN if no row used was in it.
-
-    For the first two fixed effects, `parts` numbers the connected part of the panel in which each group lies.
-    """
+    """Each group's effect, NaN if no row used was in it."""
 
     name: str
     groups: Category
     effects: Array
-    parts: Array
+
+
+class Divide(NamedTuple):
+    """Two fixed effects, by position, whose groups fall into parts that no row links. Sums across parts are unknown."""
+
+    first: int
+    second: int
+    first_parts: Array
+    second_parts: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Absorbed:
     fixed: tuple[FixedEffect, ...]
+    divides: tuple[Divide, ...]
 
     @property
     def names(self) -> list[str]:
         return [each.name for each in self.fixed]
 
-    def _look_up(self, frame: Frame) -> tuple[list[Array], Array]:
-        """Each fixed effect's values, and the rows whose groups no chain of rows links, so that they have no sum."""
-        codes = [each.groups.encode(frame[each.name]) for each in self.fixed]
-        pairs = list(zip(self.fixed, codes, strict=True))
-        parts = np.array([each.parts[at] for each, at in pairs[:2]])
-        return [np.where(at < 0, np.nan, each.effects[at]) for each, at in pairs], (parts != parts[0]).any(axis=0)
-
     def values(self, frame: Frame) -> Array:
         if GIVEN in frame.columns:
-            return np.asarray(frame[GIVEN])
-        values, unlinked = self._look_up(frame)
-        return np.where(unlinked, np.nan, sum(values))
+            return frame.numbers(GIVEN)
+        codes = self._codes(frame)
+        values = np.sum([each.effects[at] for each, at in zip(self.fixed, codes, strict=True)], axis=0)
+        for rows, _ in self._faults(codes):
+            values[rows] = np.nan
+        return values
 
     def problems(self, frame: Frame) -> Array:
         found = np.full(len(frame), None, object)
-        if GIVEN in frame.columns:
-            return found
-        values, unlinked = self._look_up(frame)
-        found[unlinked] = f"no rows of the fit link this {' and '.join(self.names[:2])}"
-        for name, each in zip(self.names, values, strict=True):
-            found[np.isnan(each)] = f"the model has no fixed effect for this {name}"
+        for rows, reason in () if GIVEN in frame.columns else self._faults(self._codes(frame)):
+            found[rows] = reason
         return found
+
+    def _codes(self, frame: Frame) -> list[Array]:
+        return [each.groups.encode(frame[each.name]) for each in self.fixed]
+
+    def _faults(self, codes: list[Array]) -> Iterator[tuple[Array, str]]:
+        for i, j, first, second in self.divides:
+            yield (
+                first[codes[i]] != second[codes[j]],
+                f"no rows of the fit link this {self.names[i]} and {self.names[j]}",
+            )
+        for each, at in zip(self.fixed, codes, strict=True):
+            yield (at < 0) | np.isnan(each.effects[at]), f"the model has no fixed effect for this {each.name}"

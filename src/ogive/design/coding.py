@@ -33,6 +33,13 @@ def factors_of(terms: Terms) -> list[Expr]:
     return list(dict.fromkeys(factor for term in terms.terms for factor in term))
 
 
+def passed_column(expr: Expr) -> str | None:
+    """The column that the expression passes on unchanged, if it does."""
+    while expr.op in ("C", "I"):
+        expr = expr.args[0]
+    return expr.column
+
+
 def shares_key(factor: Expr) -> str:
     """The name under which a frame may give a factor's average: for a category, a row of shares to each row."""
     return f"\0{factor.code}"

@@ -16,9 +16,10 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.jet import Value
-from ogive.numerics.linear import positive_part
+from ogive.numerics.linear import inverse, positive_part
 
 FEW_CLUSTERS = 30
+NOISE = 1e-13
 LARGEST_TABLE = 30_000_000
 """Scores by cluster take several passes when they would hold more numbers than this."""
 
@@ -38,6 +39,7 @@ class Errors:
 
     `factor` is the allowance for a small sample that the covariance already includes.
     Clustering two ways can give negative variances. `repair` is the nearest covariance without them, less the factor.
+    Where some variances are zero, as for a dummy of a whole cluster, `noise` says how large rounding can make them.
     """
 
     covariance: Array
@@ -48,6 +50,18 @@ class Errors:
     df: float | None = None
     notes: tuple[str, ...] = ()
     repair: Array | None = None
+    noise: Array | None = None
+
+    def without_noise(self, usual: Array | None) -> "Errors":
+        if usual is None or not (self.robust or self.df) or inverse(self.covariance - NOISE * usual) is not None:
+            return self
+        return replace(self, noise=NOISE * usual)
+
+    def standard_errors(self, jacobian: Array) -> Array:
+        """By the delta method. They are NaN where the variance is negative, or no more than rounding."""
+        variances = ((jacobian @ self.covariance) * jacobian).sum(axis=-1)
+        floor = 0.0 if self.noise is None else ((jacobian @ self.noise) * jacobian).sum(axis=-1)
+        return np.sqrt(np.where(variances < floor, np.nan, variances))
 
     def sound_for(self, linear: Array) -> "Errors":
         """Repaired, if that is needed to give these combinations of the parameters a variance."""

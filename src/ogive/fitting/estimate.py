@@ -25,6 +25,7 @@ from ogive.fitting.selection import Block
 from ogive.fitting.selectivity import heckman
 from ogive.fitting.structure import implies_constant, set_up
 from ogive.fitting.survey import Survey
+from ogive.fitting.undefined import explaining_undefined
 
 EVENTS_PER_TERM = 10
 SOLVERS: dict[str, Callable[[Problem, Array | None], Solution]] = {
@@ -44,12 +45,13 @@ def calculating() -> Iterator[None]:
 
 def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: str | None = None) -> Fit:
     kind_of(request)
-    problem, found, set_aside = set_up(request, sample, outcome)
-    with problem.explaining_undefined():
+    problem, found, set_aside, checks = set_up(request, sample, outcome)
+    with explaining_undefined(checks):
         solution = solve(problem)
     problem, errors = solution.problem, solution.errors or _errors(solution)
     if errors.repair is not None:
         errors = errors.sound_for(Parameters(request, problem.family, problem.layout, solution.derived).linear)
+    errors = errors.without_noise(_usual_covariance(solution))
     notes = [*sample.pieces.notes, *_lost_rows(found), *set_aside, *_omitted(problem)]
     return Fit(
         request,
@@ -59,6 +61,7 @@ def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: 
         solution.theta,
         errors,
         found.binary,
+        found.varying,
         frozenset(name for name in sample.roles if sample.labels(name) is not None),
         solution.loglik,
         problem.size.nobs,
@@ -87,6 +90,15 @@ def _errors(solution: Solution) -> Errors:
         return Errors(solution.bread)
     scores = partial(likelihood_scores, problem.family, solution.theta, 2 if kind in ("HC2", "HC3") else 1)
     return sandwich(problem, problem.rows(), scores, solution.bread, kind, problem.layout.size)
+
+
+def _usual_covariance(solution: Solution) -> Array | None:
+    """About how large errors would be in ordinary data, where they could come out far smaller."""
+    problem = solution.problem
+    size, counts = problem.size, problem.tally.counts
+    if problem.request.model == "lpm":
+        return solution.bread * (counts[0] * counts[1] / size.weight / size.nobs)
+    return None if solution.loglik is None else solution.bread * (size.weight / size.nobs)
 
 
 def likelihood_scores(family: Family, theta: Array, order: int, rows: Rows) -> Scores:

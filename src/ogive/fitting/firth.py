@@ -36,7 +36,7 @@ def penalised(problem: Problem, likelihood: Likelihood) -> Function:
     assert isinstance(family, Binary)
     # Sampling weights have no natural scale, so the penalty takes theirs.
     strength = problem.size.weight / problem.size.nobs / 2
-    exact = problem.size.observations * size**3 <= LARGEST_EXACT
+    exact = 0 < problem.size.observations * size**3 <= LARGEST_EXACT
 
     def function(theta: Array, order: int) -> Point:
         value, gradient, expected = likelihood.rows.sum(partial(_expected, family, theta))

@@ -26,6 +26,7 @@ class Fit:
 
     Attributes:
         binary: The columns, and the code of the factors, that were only ever 0 or 1. None if no data was seen.
+        varying: The variables that differ between the alternatives of a case.
         text: The columns that were read as labels.
         problem: What was solved, with its rows. A loaded model has none.
         origin: The path of the data, if it came from a file.
@@ -40,6 +41,7 @@ class Fit:
     theta: Array
     errors: Errors
     binary: frozenset[str] | None
+    varying: frozenset[str]
     text: frozenset[str]
     loglik: float | None = None
     nobs: int | None = None

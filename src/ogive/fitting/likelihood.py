@@ -57,7 +57,7 @@ class FamilyWatcher(Watcher):
 
 def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution:
     simpler = problem.family.simpler()
-    if start is None and simpler and "start" not in problem.request.options:
+    if start is None and simpler:
         first = maximum_likelihood(problem.with_family(simpler))
         factor, extra = problem.family.start_from(1.0, problem.layout.extra(problem.start()))
         start = np.concatenate([first.theta * factor, extra])

@@ -115,11 +115,13 @@ def yes_or_no(found: Found, event: object, choosable: bool = True) -> Category:
         return Category((labels[1 - wanted], labels[wanted]), aliases=aliases)
     if len(levels) > 2:
         few = len(found.counts) <= limits.OUTCOMES
-        size = f"{len(levels)} values" if few else "many values"
+        size = f"{len(levels)} values ({listing(levels, 5)})" if few else f"many values (such as {listing(levels[:3])})"
         remedy = "use mlogit or ologit, or make two of them" if few else "use poisson or tobit, or make two values"
-        example = f"I({name} == {levels[-1]!r})" if found.labels is not None else f"I({name} > {levels[0]})"
+        example = (
+            f"I({name} == {levels[-1]!r})" if found.labels is not None else f"I({name} > {levels[0] if few else '...'})"
+        )
         raise DataError(
-            f"The outcome '{name}' has {size} ({listing(levels, 5)}) but needs two: {remedy} with {example}.",
+            f"The outcome '{name}' has {size} but needs two: {remedy} with {example}.",
             "formula",
             [{"model": "mlogit"}, {"model": "ologit"}] if few and choosable else [],
         )

@@ -1,37 +1,30 @@
 """What a solver is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.columns import Array, Frame
-from ogive.design.coding import Factors
+from ogive.columns import Array
 from ogive.design.indexes import Indexes, summed
 from ogive.design.layout import Layout, Reading
 from ogive.design.matrix import Matrix
 from ogive.engine.newton import Point, Visit
-from ogive.errors import DataError
 from ogive.families.base import Family, Tally
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
-from ogive.fitting.survey import Size, undefined_values
-from ogive.formula import Expr, evaluate
+from ogive.fitting.survey import Size
+from ogive.fitting.undefined import UndefinedRowError
 from ogive.numerics.jet import Jet
-
-
-class UnknownIndexError(Exception):
-    """A block has a row without an index. The rows of all blocks are then counted, for a proper error."""
 
 
 def refuse_unknown(indexes: Indexes) -> Indexes:
     if indexes.offset is not None and np.isnan(indexes.offset).any():
-        raise UnknownIndexError
+        raise UndefinedRowError
     return indexes
 
 
@@ -97,33 +90,6 @@ class Problem:
     def likelihood(self) -> "Likelihood":
         return Likelihood(self.family, self.rows().remembering())
 
-    @contextmanager
-    def explaining_undefined(self) -> Iterator[None]:
-        """Turn a row without an index into an error that names the first factor at fault and counts its rows."""
-        try:
-            yield
-        except UnknownIndexError:
-            faults = [(expr, rows) for expr, rows in self._count_undefined().items() if rows]
-            overflow = DataError("A product of columns is too large to compute: rescale them.", "formula")
-            raise undefined_values(*faults[0]) if faults else overflow from None
-
-    def _count_undefined(self) -> dict[Expr, int]:
-        layout, gate = self.layout, self.outcome.gate
-
-        def count(block: Block) -> dict[Expr, int]:
-            block = block.offers()
-            counts = {layout.offset: _undefined(evaluate(layout.offset, block.frame, {}))} if layout.offset else {}
-            for d, design in enumerate(layout.designs):
-                frame: Frame = (block.keep(gate.read(block.frame) == 1) if gate and not d else block).frame
-                factors = Factors(design.coding, frame)
-                for i, factor in enumerate(design.coding.factors):
-                    counts[factor] = (
-                        int((factors[i] < 0).sum()) if i in design.coding.categories else _undefined(factors[i])
-                    )
-            return counts
-
-        return self.sample.sum(count)
-
 
 @dataclass(frozen=True)
 class Likelihood:
@@ -180,7 +146,3 @@ def _point(family: Family, theta: Array, order: int, rows: Rows) -> Point:
     return Point(
         rows.block.total(jet.value), gradient, -rows.indexes.gram(jet.second or {}, weight) if order > 1 else None
     )
-
-
-def _undefined(values: Any) -> int:
-    return int((~np.isfinite(np.atleast_2d(values))).any(axis=0).sum())

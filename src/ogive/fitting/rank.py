@@ -17,6 +17,7 @@ from ogive.design.design import Design
 from ogive.design.matrix import Matrix
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
+from ogive.fitting.undefined import UndefinedRowError
 from ogive.numerics.linear import unexplained
 
 CLEAR = 1e-5
@@ -77,7 +78,10 @@ def _triangle(columns: Array) -> Array:
 
 
 def _matrix(design: Design, block: Block) -> Matrix:
-    return design.matrix(Factors(design.coding, block.frame))[0]
+    matrix, unknown = design.matrix(Factors(design.coding, block.frame))
+    if unknown is not None:
+        raise UndefinedRowError
+    return matrix
 
 
 def _gram(design: Design, block: Block) -> tuple[int, Array]:

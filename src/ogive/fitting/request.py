@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive.columns import Role
-from ogive.design.coding import factors_of
+from ogive.design.coding import factors_of, passed_column
 from ogive.errors import DataError, FormulaError, OptionError, listing, unknown
 from ogive.families import MODELS
 from ogive.families.base import Family
@@ -58,6 +58,12 @@ class Request:
     def long(self) -> bool:
         return "case" in self.options
 
+    @property
+    def attributes(self) -> list[str]:
+        """In long data, the variables that may differ between alternatives."""
+        others = {*self.variables(*self.parts[1:]), self.options.get("alternative")}
+        return [name for name in self.variables(self.parts[0]) if name not in others] if self.long else []
+
     def named_by(self, *options: str) -> list[str]:
         """The columns that these options name."""
         return [name for option in options for name in _names(self.options.get(option))]
@@ -78,6 +84,9 @@ class Request:
         plain = {*others, *(self.where.variables if self.where else ())}
         plain.update(name for f in factors if not (f.category and f.category[0].column) for name in f.variables)
         roles |= {name: "label" for name, role in roles.items() if role == "predictor" and name not in plain}
+        # What is only ever computed with is a number, even if it has value labels or leading zeros.
+        kinds = {name for f in factors for name in f.variables if passed_column(f) or name in f.stepped} | {*others}
+        roles |= {name: "number" for f in factors for name in f.variables if name not in kinds}
         if self.gate and self.gate.column:
             roles[self.gate.column] = "outcome"
         if self.outcome.column:

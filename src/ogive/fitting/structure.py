@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ogive import limits
 from ogive.columns import Array
+from ogive.design.coding import Coding
 from ogive.design.layout import Equation, Layout
 from ogive.errors import DataError, FormulaError, listing
 from ogive.families.base import Family
@@ -19,11 +21,21 @@ from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Part, Survey, survey
+from ogive.fitting.undefined import explaining_undefined
+from ogive.formula import Terms
 from ogive.numerics.linear import unexplained
 
 
-def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[Problem, Survey, list[str]]:
-    """The problem, the survey of its rows, and notes on any that were set aside."""
+class SetUp(NamedTuple):
+    """`notes` tell of rows that were set aside. `checks` say where to look if a row turns out to have no index."""
+
+    problem: Problem
+    survey: Survey
+    notes: tuple[str, ...]
+    checks: list[tuple[Coding, Sample[Block]]]
+
+
+def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> SetUp:
     parts, offered = _parts(request, outcome), sample
     found = survey(request, sample, outcome, parts, None)
     family = create_family(request, found)
@@ -35,14 +47,20 @@ def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[P
     if view := blinds[0].view:
         sample = sample.through(view)
         found = survey(request, sample, outcome, parts, found)
-    bases = [_basis(request, found, sample, parts, d, blind) for d, blind in enumerate(blinds)]
-    problem = _problem(request, family, found, sample, bases)
-    with problem.explaining_undefined():
-        excluded = _unidentified(problem) if request.long else ()
-    if excluded:
-        bases[0] = _basis(request, found, sample, parts, 0, blinds[0], excluded)
+    with explaining_undefined(checks := _checks(request, found, sample, parts)):
+        bases = [_basis(request, found, sample, parts, d, blind) for d, blind in enumerate(blinds)]
         problem = _problem(request, family, found, sample, bases)
-    return replace(problem, offered=offered), found, list(blinds[0].notes)
+        if request.long and (excluded := _unidentified(problem)):
+            bases[0] = _basis(request, found, sample, parts, 0, blinds[0], excluded)
+            problem = _problem(request, family, found, sample, bases)
+    return SetUp(replace(problem, offered=offered), found, blinds[0].notes, checks)
+
+
+def _checks(
+    request: Request, found: Survey, sample: Sample[Block], parts: list[Part]
+) -> list[tuple[Coding, Sample[Block]]]:
+    checks = [(coding, sample.through(part.view)) for coding, part in zip(found.codings, parts, strict=True)]
+    return [*checks, (Coding(Terms(False, ((request.offset,),)), {}, {}), sample)] if request.offset else checks
 
 
 def create_family(request: Request, found: Survey) -> Family:

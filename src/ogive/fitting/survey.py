@@ -11,13 +11,14 @@ import numpy as np
 from ogive import limits
 from ogive.columns import Array, Frame, Labels, label_of
 from ogive.design.category import Category, LevelCounts, count_levels, levels_found
-from ogive.design.coding import Coding, factors_of
+from ogive.design.coding import Coding, factors_of, passed_column
 from ogive.errors import DataError, listing
 from ogive.families.base import Tally, label_position
 from ogive.fitting.outcome import Found, Outcome, categorise, constant_outcome
 from ogive.fitting.request import NUMERIC_OUTCOMES, Request
 from ogive.fitting.sample import Sample
-from ogive.fitting.selection import Block, Losses
+from ogive.fitting.selection import Block, Losses, case_codes
+from ogive.fitting.undefined import undefined_values
 from ogive.formula import Expr, State, Terms, evaluate, learn
 
 MANY_LEVELS = 50
@@ -45,62 +46,93 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """`binary` holds the names of the columns and the code of the factors that are only ever 0 or 1."""
+    """`binary` holds the names of the columns and the code of the factors that are only ever 0 or 1.
+
+    `varying` holds the variables that differ between the alternatives of a case.
+    """
 
     outcome: Outcome
     tally: Tally
     codings: list[Coding]
     binary: frozenset[str]
+    varying: frozenset[str]
     size: Size
     losses: Losses
+
+
+class Seen(NamedTuple):
+    """What one pass finds. `graded` has what is not 0/1, and `varying` what differs within some case."""
+
+    size: Size
+    outcome: Any
+    graded: dict[str, int]
+    varying: dict[str, int]
+    nobs: tuple[int, ...]
+    levels: tuple[tuple[LevelCounts, ...], ...]
 
 
 def survey(
     request: Request, sample: Sample[Block], outcome: Outcome, parts: list[Part], earlier: Survey | None
 ) -> Survey:
     """Levels that an `earlier` survey found stay, though their rows have since been set aside."""
+    if sample.portion and not sample.portion.count:
+        raise no_rows(request.where, sample.portion.losses)
     states = [learn(factors_of(part.terms), partial(_scan, sample, part)) for part in parts]
-    categorical = [
-        [f for f in factors_of(part.terms) if f.category or labels_of(f, sample) is not None] for part in parts
-    ]
-    numeric = request.family.kind in NUMERIC_OUTCOMES
-    flagged = [name for name in request.variables(*request.parts) if sample.labels(name) is None]
+    categorical = [[f for f in factors_of(p.terms) if f.category or labels_of(f, sample) is not None] for p in parts]
+    stepped = [[f for f in factors_of(p.terms) if f.args and not f.category and f.stepped] for p in parts]
+    numbers = [name for name in request.variables(*request.parts) if sample.labels(name) is None]
+    attributes = request.attributes
 
-    def look(block: Block) -> tuple[Any, ...]:
-        seen = _moments(outcome, request.offset, block) if numeric else _outcome_counts(outcome, block)
-        graded = {name: 1 for name in flagged if not is_binary(np.asarray(block.frame[name]))}
-        counts = []
-        for part, state, factors in zip(parts, states, categorical, strict=True):
-            rows = part.view(block).frame
-            counts.append(tuple(count_levels(evaluate(f, rows, state), None, limits.LEVELS) for f in factors))
-            graded |= {f.code: 1 for f in _derived(part.terms, factors) if not _is_binary_factor(f, rows, state)}
-        return Size.of(block), seen, graded, tuple(counts)
+    def look(block: Block) -> Seen:
+        views = [part.view(block) for part in parts]
+        graded = {name: 1 for name in numbers if not is_binary(block.frame.numbers(name))}
+        levels = []
+        for view, state, categories, steps in zip(views, states, categorical, stepped, strict=True):
+            levels.append(tuple(count_levels(evaluate(f, view.frame, state), None, limits.LEVELS) for f in categories))
+            graded |= {f.code: 1 for f in steps if not _is_binary_factor(f, view.frame, state)}
+        varying = {name: 1 for name in attributes if _varies(block, name)}
+        nobs = tuple(view.nobs for view in views)
+        return Seen(Size.of(block), _look_at_outcome(request, outcome, block), graded, varying, nobs, tuple(levels))
 
-    found, losses = sample.sum_and_losses(look)
-    if found is None:
+    seen, losses = sample.sum_and_losses(look)
+    if seen is None:
         raise no_rows(request.where, losses)
-    size, seen, graded, counts = found
-    if numeric:
-        tally = _numeric_tally(request.outcome.name, seen, size)
-    elif outcome.cases:
-        tally = Tally(request.outcome.name, tuple(outcome.cases.alternatives.levels), tuple(seen.tolist()))
-    else:
-        category, weights = categorise(found_in(request.outcome, seen, sample), request.family.kind, request.options)
-        outcome, tally = (
-            replace(outcome, category=category),
-            Tally(request.outcome.name, tuple(category.levels), weights),
-        )
-    codings, candidates = [], list(flagged)
+    outcome, tally = _tally(request, sample, outcome, seen)
+    codings = []
     for i, part in enumerate(parts):
         before = {earlier.codings[i].factors[f]: c for f, c in earlier.codings[i].categories.items()} if earlier else {}
         categories = {
-            factor: _category(factor, each, labels_of(factor, sample), size.nobs, before.get(factor))
-            for factor, each in zip(categorical[i], counts[i], strict=True)
+            factor: _category(factor, counts, labels_of(factor, sample), seen.nobs[i], before.get(factor))
+            for factor, counts in zip(categorical[i], seen.levels[i], strict=True)
         }
         codings.append(Coding(part.terms, categories, states[i]))
-        candidates += [factor.code for factor in _derived(part.terms, categorical[i])]
-    binary = earlier.binary if earlier else frozenset(candidates).difference(graded)
-    return Survey(outcome, tally, codings, binary, size, losses)
+    binary = frozenset([*numbers, *(f.code for steps in stepped for f in steps)]).difference(seen.graded)
+    return Survey(
+        outcome, tally, codings, earlier.binary if earlier else binary, frozenset(seen.varying), seen.size, losses
+    )
+
+
+def _look_at_outcome(request: Request, outcome: Outcome, block: Block) -> Any:
+    if request.family.kind in NUMERIC_OUTCOMES:
+        return _moments(outcome, request.offset, block)
+    if outcome.cases:
+        return np.bincount(outcome.read(block.frame), block.weight, block.stride)
+    return count_values(outcome.expr, block)
+
+
+def _tally(request: Request, sample: Sample[Block], outcome: Outcome, seen: Seen) -> tuple[Outcome, Tally]:
+    name, kind = request.outcome.name, request.family.kind
+    if kind in NUMERIC_OUTCOMES:
+        return outcome, _numeric_tally(name, seen.outcome, seen.size)
+    if outcome.cases:
+        return outcome, Tally(name, tuple(outcome.cases.alternatives.levels), tuple(seen.outcome.tolist()))
+    category, weights = categorise(found_in(request.outcome, seen.outcome, sample), kind, request.options)
+    return replace(outcome, category=category), Tally(name, tuple(category.levels), weights)
+
+
+def _varies(block: Block, name: str) -> bool:
+    by_case = case_codes(block.frame[name]).reshape(-1, block.stride)
+    return any(bool((rows != rows[:, :1]).any()) for rows in (by_case[:8], by_case))
 
 
 def no_rows(where: Expr | None, losses: Losses) -> DataError:
@@ -115,13 +147,6 @@ def no_rows(where: Expr | None, losses: Losses) -> DataError:
     return DataError(f"No row is left, because every one has {cause}. Mend or leave out that column.")
 
 
-def passed_column(expr: Expr) -> str | None:
-    """The column that the expression passes on unchanged, if it does."""
-    while expr.op in ("C", "I"):
-        expr = expr.args[0]
-    return expr.column
-
-
 def labels_of(expr: Expr, sample: Sample[Any]) -> Labels | None:
     name = passed_column(expr)
     return None if name is None else sample.labels(name)
@@ -132,15 +157,6 @@ def found_in(expr: Expr, counts: LevelCounts, sample: Sample[Any]) -> Found:
     if isinstance(counts, dict) and (undefined := counts.pop(math.inf, 0)):
         raise undefined_values(expr, undefined)
     return Found(expr.name, *levels_found(counts, labels, limits.OUTCOMES), labels)
-
-
-def undefined_values(expr: Expr, rows: float) -> DataError:
-    what = f"'{expr.name}' is infinite" if expr.column else f"{expr.name} is infinite or undefined"
-    return DataError(
-        f"{what} in {rows:,.0f} {'row' if rows == 1 else 'rows'}: mend {listing(expr.variables)} there, "
-        "leave those rows out with where=, or change the term.",
-        expr.option,
-    )
 
 
 def count_values(expr: Expr, block: Block) -> LevelCounts:
@@ -165,20 +181,9 @@ def _scan(sample: Sample[Block], part: Part, function: Callable[[Frame, Array | 
     return sample.through(part.view).map(lambda block: function(block.frame, block.frequency))
 
 
-def _derived(terms: Terms, categorical: list[Expr]) -> list[Expr]:
-    """The factors that may be 0/1 without being columns."""
-    return [f for f in factors_of(terms) if not f.column and f.stepped and f not in categorical]
-
-
 def _is_binary_factor(factor: Expr, frame: Frame, state: State) -> bool:
     values = np.asarray(evaluate(factor, frame, state))
     return values.ndim == 1 and is_binary(values)
-
-
-def _outcome_counts(outcome: Outcome, block: Block) -> LevelCounts:
-    if outcome.cases:
-        return np.bincount(outcome.read(block.frame), block.weight, block.stride)
-    return count_values(outcome.expr, block)
 
 
 def _moments(outcome: Outcome, offset: Expr | None, block: Block) -> tuple[int, list[tuple[float, ...]]]:

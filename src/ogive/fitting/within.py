@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive.columns import Array, label_of
-from ogive.design.absorbed import Absorbed, FixedEffect
+from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
 from ogive.errors import ConvergenceError
 from ogive.fitting.groups import find_ids
@@ -26,6 +26,11 @@ class Groups:
     codes: Array
     used: Array
     category: Category
+
+    def by_level(self, values: Array, unused: float) -> Array:
+        table = np.full(len(self.category.levels), unused, values.dtype)
+        table[self.used] = values
+        return table
 
     def is_within(self, clusters: Array) -> bool:
         cluster_of = np.zeros(len(self.used), clusters.dtype)
@@ -53,15 +58,17 @@ class Within:
         return np.ascontiguousarray(found.demeaned.T), found.x.T
 
     def absorbed(self, effects: Array) -> Absorbed:
-        fixed, ends = [], np.cumsum([len(each.used) for each in self.groups])
-        linked = self._links[0, 1][1] if len(self.groups) > 1 else np.zeros(ends[0], np.int32)
-        for each, values, part in zip(
-            self.groups, np.split(effects, ends[:-1]), np.split(linked, ends[:-1]), strict=True
-        ):
-            table, parts = np.full(len(each.category.levels), np.nan), np.zeros(len(each.category.levels), np.int32)
-            table[each.used], parts[each.used[: len(part)]] = values, part
-            fixed.append(FixedEffect(each.name, each.category, table, parts))
-        return Absorbed(tuple(fixed))
+        ends = np.cumsum([len(each.used) for each in self.groups])
+        fixed = [
+            FixedEffect(each.name, each.category, each.by_level(values, np.nan))
+            for each, values in zip(self.groups, np.split(effects, ends[:-1]), strict=True)
+        ]
+        divides = []
+        for (i, j), (count, parts) in self._links.items():
+            if count > 1:
+                first, second = np.split(parts, [len(self.groups[i].used)])
+                divides.append(Divide(i, j, self.groups[i].by_level(first, -1), self.groups[j].by_level(second, -1)))
+        return Absorbed(tuple(fixed), tuple(divides))
 
     def count(self, clusters: tuple[str, ...]) -> int:
         """The parameters absorbed: a constant, and the fixed effects that are not nested in clusters."""

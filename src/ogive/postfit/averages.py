@@ -17,10 +17,10 @@ from ogive.postfit import profile
 from ogive.postfit.changes import Change, as_column, changed
 from ogive.postfit.estimable import Omissions
 from ogive.postfit.estimands import Calculator, Estimand, Level
-from ogive.postfit.estimates import beside, delta_errors
+from ogive.postfit.estimates import NO_VARIANCE, beside
 from ogive.postfit.reducers import Reducer, Singly, Sums
 from ogive.postfit.scope import Scope
-from ogive.postfit.target import some_rows
+from ogive.postfit.target import data_notes, some_rows
 
 PROFILE_NOTES = {
     "mean": "Other variables are at their means, and categories at their shares.",
@@ -65,6 +65,8 @@ def work_out(
     sound = [e for e in range(len(estimands)) if e not in problems]
     # Even with nothing to work out, the table needs its places and outcomes.
     results = _work_out(scope, [estimands[e] for e in sound] or estimands[:1] or [Level()], average)
+    unknown = ~np.isfinite(results.value)
+    results.value[unknown] = results.error[unknown] = np.nan
     if len(sound) == len(estimands) > 0:
         return results
     value, error = np.full((2, len(estimands), *results.value.shape[1:]), np.nan)
@@ -101,11 +103,12 @@ def _averaged(scope: Scope, calculate: Calculation, sample: Sample[Block]) -> Re
     means = _by_place(sums[..., :-1, :] / sums[..., -1:, :])
     unit = "cases" if scope.target.layout.long else "rows"
     notes = [f"Averaged over the {size.nobs:,} {unit} {'used' if scope.data is None else 'given'}."] * (size.nobs > 1)
+    notes += [] if scope.data is None else data_notes(scope.fit, sample)
     if scope.data is not None and losses.eligible > size.rows:
         notes.append(f"{losses.eligible - size.rows:,} rows were left out, because they cannot be predicted.")
-    error = delta_errors(means[..., :-1], scope.fit.errors.covariance)
-    if scope.fit.has_errors and np.isnan(error[~np.isnan(means[..., -1])]).any():
-        notes.append("Where a standard error is missing, clustering two ways gave a negative variance.")
+    error = scope.fit.errors.standard_errors(means[..., :-1])
+    if scope.fit.has_errors and np.isnan(error[np.isfinite(means[..., -1])]).any():
+        notes.append(f"Where a standard error is missing, {NO_VARIANCE}.")
     return Results(means[..., -1], error, _places(scope, _keys(scope)), _first(problems, "in some rows, "), notes)
 
 

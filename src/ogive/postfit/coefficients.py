@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ogive.arguments import column_names
+from ogive.arguments import column_names, is_number
 from ogive.columns import Array, Frame
 from ogive.design.coding import INTERCEPT
 from ogive.errors import OptionError, listing, unknown
 from ogive.fitting.fit import Fit
 from ogive.formula import Expr, differentiate, evaluate, parse_combination
 from ogive.numerics.tails import critical_value
-from ogive.postfit.estimates import delta_errors, errors_note, estimate_columns, interval, presentation
+from ogive.postfit.estimates import NO_VARIANCE, errors_note, estimate_columns, interval, presentation
 from ogive.tables import Table
 
 
@@ -43,14 +43,19 @@ def coefficients(fit: Fit, form: str | None = None, level: float = 0.95) -> Tabl
         "equation": [row.equation for row in rows],
         "term": terms,
         **numbers,
-        "problem": [row.problem for row in rows],
+        "problem": _problems(fit, errors),
     }
     return Table(columns, "Coefficients", notes, **presentation(fit, level))
 
 
+def _problems(fit: Fit, errors: Array) -> list[str | None]:
+    lacking = np.isnan(errors) & fit.parameters.estimated & (fit.errors.noise is not None)
+    return [NO_VARIANCE if lacks else row.problem for row, lacks in zip(fit.parameters.rows, lacking, strict=True)]
+
+
 def values_and_errors(fit: Fit) -> tuple[Array, Array]:
     values, jacobian = fit.parameters.values(fit.theta)
-    errors = delta_errors(jacobian, fit.errors.covariance)
+    errors = fit.errors.standard_errors(jacobian)
     at_bound = [
         row.link != "any" and error < 1e-14 * abs(value)
         for row, value, error in zip(fit.parameters.rows, values, errors, strict=True)
@@ -131,12 +136,14 @@ def function_of(fit: Fit, exprs: Sequence[Expr], theta: Array) -> tuple[Array, A
 
 def combine(fit: Fit, expression: str | Sequence[str], level: float = 0.95) -> Table:
     texts = column_names(expression, "expression")
+    if not texts:
+        raise OptionError('Give a function of the coefficients, such as "wait / cost".', "expression")
     values, jacobian = function_of(
         fit, [parse_combination(text, list(parameter_names(fit))) for text in texts], fit.theta
     )
     if not np.isfinite(values).all():
         raise OptionError("The expression is infinite or undefined at the estimates.", "expression")
-    numbers = estimate_columns(values, delta_errors(jacobian, fit.errors.covariance), level, fit.errors.df)
+    numbers = estimate_columns(values, fit.errors.standard_errors(jacobian), level, fit.errors.df)
     return Table({"expression": texts, **numbers}, "By the delta method", errors_note(fit), **presentation(fit, level))
 
 
@@ -148,9 +155,12 @@ def thetas_of(fit: Fit, given: Any) -> list[Array]:
         for name, value in given.items():
             if name not in names:
                 raise OptionError(unknown("coefficient", name, [*names] or [INTERCEPT]))
-            values[names[name]] = value
+            values[names[name]] = value if is_number(value) else np.nan
         given = values
-    rows = np.atleast_2d(np.asarray(given, float))
+    try:
+        rows = np.atleast_2d(np.asarray(given, float))
+    except (TypeError, ValueError):
+        rows = np.zeros(0)
     if rows.ndim != 2 or rows.shape[1] != len(values):
         raise OptionError(f"Give {len(values)} coefficients, in the order of coefficients(), or a dict of them.")
     return list(fit.parameters.theta(rows))

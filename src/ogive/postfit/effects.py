@@ -16,7 +16,7 @@ from ogive.postfit.explain import Effects
 from ogive.postfit.related import related_columns
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import describe
-from ogive.postfit.variables import categories_of, varying
+from ogive.postfit.variables import categories_of, predictors
 
 SCALES = {None: "dY/dX", "elasticity": "dlog(Y)/dlog(X)", "semi_elasticity": "dlog(Y)/dX"}
 TITLES = {None: "effects on", "elasticity": "elasticities of", "semi_elasticity": "semi-elasticities of"}
@@ -42,9 +42,11 @@ def effects(
         one_of(scale, ("elasticity", "semi_elasticity"), "scale")
         scope = replace(scope, target=replace(scope.target, logged=True))
     fit, target = scope.fit, scope.target
-    named = [check_name(name, fit.layout.variables, "variables") for name in column_names(variables, "variables")]
-    names = target.layout.variables if variables is None else named
-    changes, changing = _changes(scope, names, change), varying(fit)
+    named = [
+        check_name(name, predictors(fit, fit.layout), "variables") for name in column_names(variables, "variables")
+    ]
+    names = predictors(fit, target.layout) if variables is None else named
+    changes, changing = _changes(scope, names, change), fit.varying
     alternatives = range(len(fit.family.outcomes)) if scope.alternative is None else [scope.alternative]
     contrasts = [
         (name, j, each)

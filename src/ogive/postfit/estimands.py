@@ -67,7 +67,8 @@ class Calculator:
             results[e].append(reducer.finish(result))
             if e not in problems and not reducer.is_known(result):
                 reasons = (reason for each in read for reason in each.problems())
-                problems[e] = [next(filter(None, reasons), "the quantity is undefined")]
+                remedy = ": give change=" if isinstance(self.estimands[e], Slope) else ""
+                problems[e] = [next(filter(None, reasons), f"it is infinite or undefined{remedy}")]
         return results, problems
 
     def _levels(self, observed: Reading, reducer: Reducer) -> Iterator[tuple[int, Any, list[Reading]]]:

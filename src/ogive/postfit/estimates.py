@@ -12,6 +12,7 @@ from ogive.numerics.distributions import LOGISTIC
 from ogive.numerics.tails import critical_value, two_sided
 
 ESTIMATE_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+NO_VARIANCE = "its variance is zero or negative, as with too few clusters or a perfect fit"
 FIXED_EFFECTS_NOTE = "The uncertainty of absorbed fixed effects is not known, so predictions have no standard errors."
 
 
@@ -37,10 +38,6 @@ def interval(value: Array, margin: Array, within: Range) -> tuple[Array, Array]:
         inside, plain = (value > 0) & (value < 1), (np.clip(plain[0], 0, 1), np.clip(plain[1], 0, 1))
         ends = [LOGISTIC.cdf(np.log(value / (1 - value)) + sign * margin / (value * (1 - value))) for sign in (-1, 1)]
     return np.where(inside, ends[0], plain[0]), np.where(inside, ends[1], plain[1])
-
-
-def delta_errors(jacobian: Array, covariance: Array) -> Array:
-    return np.sqrt(((jacobian @ covariance) * jacobian).sum(axis=-1))
 
 
 def presentation(fit: Fit, level: float) -> dict[str, Any]:

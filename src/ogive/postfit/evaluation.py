@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,12 @@ from ogive.postfit.decisions import Rule, require_binary
 from ogive.postfit.estimates import beside
 from ogive.postfit.measures import confusion_matrix, measures, measures_table
 from ogive.postfit.scoring import Scored, scored_rows
-from ogive.postfit.target import some_rows
+from ogive.postfit.target import data_notes, some_rows
 from ogive.tables import Table
 
 IN_SAMPLE_NOTE = "These rows were used in the fit, which flatters the model: check new rows, or cross_validate()."
-CROWDED = 0.25
-"""Cutoffs below 0.01 or above 0.99 are listed if this share of the predictions lies there."""
+CROWDED = 0.04
+"""Between two cutoffs with this share of the predictions, finer ones are listed too."""
 
 
 def evaluate(fit: Fit, data: Any, rule: Rule, by: Any, reading: Mapping[str, Any]) -> Table:
@@ -29,7 +30,7 @@ def evaluate(fit: Fit, data: Any, rule: Rule, by: Any, reading: Mapping[str, Any
     grouping = groups_for_table(rows.through(lambda each: each.block), names)
     found, size = measures(rows, len(fit.family.outcomes), grouping, rule)
     dropped = fit.dropped if data is None else rows.pieces.count - size.rows
-    notes = [IN_SAMPLE_NOTE] if data is None else [*rows.pieces.notes]
+    notes = [IN_SAMPLE_NOTE] if data is None else data_notes(fit, rows)
     if grouping and dropped:
         notes.append("dropped counts the rows of all groups.")
     count = len(found["nobs"])
@@ -41,13 +42,15 @@ def evaluate(fit: Fit, data: Any, rule: Rule, by: Any, reading: Mapping[str, Any
 def cutoffs(fit: Fit, data: Any, costs: Any) -> Table:
     require_binary(fit, "A table of cutoffs")
     rule = Rule.of(fit, None, costs)
+    tail = np.concatenate([np.arange(1, 100) / 10**power for power in (4, 5, 6)])
     usual = np.append(np.arange(101) / 100, rule.cutoff)
-    fine = np.concatenate([np.arange(1, 10) / 10**power for power in (3, 4, 5)])
-    grid = np.unique(np.concatenate([usual, fine, np.round(1 - fine, 5)]))
+    grid = np.unique(np.concatenate([usual, np.arange(1000) / 1000, tail, np.round(1 - tail, 6)]))
     counts = some_rows(scored_rows(fit, data).sum(partial(_between_cutoffs, grid)))
     below, above = np.cumsum(counts, axis=0)[:-1], np.cumsum(counts[::-1], axis=0)[-2::-1]
-    beyond = np.where(grid < 0.5, below[grid == 0.01].sum(), above[grid == 0.99].sum())
-    shown = np.isin(grid, usual) | (beyond > CROWDED * counts.sum())
+    shown, reached = np.isin(grid, usual), below.sum(axis=1) / counts.sum()
+    for start, stop in pairwise(np.flatnonzero(shown)):
+        if reached[stop] - reached[start] > CROWDED:
+            shown[start + 1 : stop] = np.diff(np.floor(100 * reached[start:stop])) > 0
     rates = rule.rates(np.array([below[:, 0], above[:, 0], below[:, 1], above[:, 1]])[:, shown])
     del rates["base_rate"], rates["majority_accuracy"]
     notes = [IN_SAMPLE_NOTE] if data is None else []

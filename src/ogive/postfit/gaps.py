@@ -23,7 +23,7 @@ from ogive.fitting.survey import Size
 from ogive.postfit.averages import Results, work_out
 from ogive.postfit.changes import Change, checked_value
 from ogive.postfit.estimands import Level, Situation
-from ogive.postfit.estimates import delta_errors, errors_note, estimate_columns, presentation
+from ogive.postfit.estimates import errors_note, estimate_columns, presentation
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import Target, complete_rows, describe, some_rows, source_of
 from ogive.postfit.variables import categories_of
@@ -38,6 +38,8 @@ NOTES = (
 
 
 def gaps(fit: Fit, group: str, reference: Any, on: str | None, data: Any, level: float) -> Table:
+    if not isinstance(group, str):
+        raise OptionError("group must be the name of one column.", "group")
     if group not in fit.layout.variables:
         if group not in (known := source_of(fit, data).names):
             raise OptionError(unknown("column", group, known), "group")
@@ -130,4 +132,4 @@ def _raw_gaps(fit: Fit, sample: Sample[Block], observed: _Observed, group: str, 
     errors = sandwich(sampled, sample, partial(observed.scores, means), bread, "HC0", 0)
     contrasts = np.delete(np.eye(count) - np.eye(count)[base], base, axis=0)
     jacobian = np.einsum("cg,oq->coqg", contrasts, np.eye(outcomes)).reshape(count - 1, outcomes, -1)
-    return contrasts @ means.T, delta_errors(jacobian, errors.covariance)
+    return contrasts @ means.T, errors.standard_errors(jacobian)

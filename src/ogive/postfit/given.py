@@ -69,6 +69,7 @@ def from_coefficients(formula: str, coefficients: Mapping[str, Any], model: str,
         np.zeros(layout.size),
         errors,
         None,
+        frozenset(request.attributes),
         frozenset(text),
         notes=tuple(notes),
     )

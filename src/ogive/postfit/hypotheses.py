@@ -74,14 +74,20 @@ def restriction_test(fit: Fit, texts: list[str], method: str | None, data: Any) 
     if method is None:
         has_rows = fit.problem is not None or data is not None
         method = "lr" if has_rows and has_likelihood and not (fit.errors.robust or equations) else "wald"
-    df = len(_independent(*restrictions(fit.theta), fit.errors.covariance)[0])
+    values, jacobian = restrictions(fit.theta)
+    kept, directions = _independent(values, jacobian, fit.errors.covariance)
+    df = len(kept)
+    if 0 < df < len(values):
+        implied = jacobian @ np.linalg.lstsq(directions, kept)[0]
+        if not np.allclose(implied, values, 1e-6, 1e-9 * np.abs(values).max()):
+            raise OptionError("The restrictions contradict each other: drop one.", "what")
     if not df:
         raise OptionError("That restricts no coefficient, so there is nothing to test.", "what")
     if one_of(method, METHODS, "method") == "wald":
-        statistic, rank = wald(*restrictions(fit.theta), fit.errors.covariance)
-        if rank < df:
+        statistic, rank = wald(values, jacobian, fit.errors.covariance)
+        if rank < df or np.isnan(fit.errors.standard_errors(jacobian)).any():
             raise OptionError(
-                f"The covariance supports only {rank} restrictions, as with few clusters: test fewer.", "what"
+                "The covariance cannot support this test, as with too few clusters: test less at once.", "what"
             )
     elif not has_likelihood:
         message = f'With sampling weights, instruments or two steps there is no likelihood for "{method}": use "wald".'

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ogive.arguments import whole_number
 from ogive.columns import Array, Labels
 from ogive.data import open_data
 from ogive.errors import DataError, OptionError
@@ -55,8 +56,8 @@ def rows_mark(fit: Fit) -> int | None:
 def head(fit: Fit, count: int) -> "pl.DataFrame":
     import polars as pl
 
-    frames = []
-    for block in problem_of(fit, None).sample.thinned(max(count, 1)).map(lambda block: block):
+    count, frames = whole_number(count, "n", 1), []
+    for block in problem_of(fit, None).sample.thinned(count).map(lambda block: block):
         columns = {
             name: pl.Series([each.levels[code] if code >= 0 else None for code in each.codes.tolist()], dtype=pl.String)
             if isinstance(each, Labels)
@@ -65,7 +66,7 @@ def head(fit: Fit, count: int) -> "pl.DataFrame":
         }
         frames.append(pl.DataFrame(columns, nan_to_null=True))
     frame = pl.concat(frames)
-    return frame.gather_every(math.ceil(len(frame) / (max(count, 1) * fit.layout.stride)))
+    return frame.gather_every(math.ceil(len(frame) / (count * fit.layout.stride)))
 
 
 def loglik_at(fit: Fit, coefficients: Any) -> Array:

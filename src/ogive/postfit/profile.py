@@ -58,7 +58,8 @@ def _block_spreads(names: list[str], block: Block) -> dict[str, list[tuple[float
 
 def means(fit: Fit, sample: Sample[Block], layout: Layout, grouping: Grouping | None) -> dict[str, Array]:
     """Columns with a row for each group and alternative: numbers at their means, and categories at their shares."""
-    sums = some_rows(sample.sum(partial(_mean_sums, layout, fit.text, grouping)))
+    shared = frozenset(layout.variables) - fit.varying - {fit.request.options.get("alternative")}
+    sums = some_rows(sample.sum(partial(_mean_sums, layout, fit.text, shared, grouping)))
     return {name: (total.T / weight).T for name, (total, weight) in sums.items()}
 
 
@@ -101,7 +102,7 @@ class _Cells:
 
 
 def _mean_sums(
-    layout: Layout, text: frozenset[str], grouping: Grouping | None, block: Block
+    layout: Layout, text: frozenset[str], shared: frozenset[str], grouping: Grouping | None, block: Block
 ) -> dict[str, tuple[Array, Array]]:
     frame, stride = block.frame, block.stride
     groups = grouping.codes(block) if grouping else np.zeros(len(block), np.intp)
@@ -112,14 +113,16 @@ def _mean_sums(
     sums = {name: every.numbers(frame.numbers(name)) for name in (layout.offset.variables if layout.offset else ())}
     if layout.absorbed:
         sums[GIVEN] = every.numbers(layout.absorbed.values(frame))
-    for d, varies in {each.design: each.varies for each in layout.equations if each.indexes}.items():
-        coding, cells = layout.designs[d].coding, offered if varies else every
+    for d in {each.design for each in layout.equations if each.indexes}:
+        coding = layout.designs[d].coding
         factors = Factors(coding, frame)
         for i, factor in enumerate(coding.factors):
+            # A stand-in repeats its case's first row, so it is right about the chooser alone.
+            cells = every if shared.issuperset(factor.variables) else offered
             if i in coding.categories:
                 sums[shares_key(factor)] = cells.levels(factors[i], len(coding.categories[i].levels))
             elif not text.isdisjoint(factor.variables):
                 sums[shares_key(factor)] = cells.numbers(factors[i])
             fresh = [name for name in factor.variables if name not in sums and not isinstance(frame[name], Labels)]
-            sums |= {name: cells.numbers(frame.numbers(name)) for name in fresh}
+            sums |= {name: (every if name in shared else offered).numbers(frame.numbers(name)) for name in fresh}
     return sums

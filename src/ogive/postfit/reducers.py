@@ -58,7 +58,7 @@ class Sums:
         return result
 
     def is_known(self, result: Array) -> bool:
-        return not np.isnan(result[-2]).any()
+        return bool(np.isfinite(result[-2]).all())
 
 
 class Singly:
@@ -81,4 +81,4 @@ class Singly:
         return np.array([value, np.where((variance < 0) & (np.abs(value) < 1e-14), 0.0, variance)])
 
     def is_known(self, result: tuple[Array, list[Pull]]) -> bool:
-        return not np.isnan(result[0]).any()
+        return bool(np.isfinite(result[0]).all())

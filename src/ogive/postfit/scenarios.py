@@ -17,7 +17,6 @@ from ogive.postfit.estimates import errors_note, estimate_columns, presentation
 from ogive.postfit.related import related_columns
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import Target, describe
-from ogive.postfit.variables import varying
 from ogive.tables import Table
 
 IIA_NOTE = "Under this model's IIA, each case's other alternatives gain or lose in proportion to their probabilities."
@@ -48,7 +47,7 @@ def scenario(
     outcomes = (after.target or target).outcomes
     old, new = _changes(scope, change or {}, at or {})
     if alternative is not None:
-        if shared := [each.name for each in new if each.name not in varying(fit)]:
+        if shared := [each.name for each in new if each.name not in fit.varying]:
             raise OptionError(f"{shared[0]} does not vary by alternative, so leave out alternative=.", "alternative")
         labels = (after.target or target).family.outcomes
         places = [label_position(labels, each, "alternative", "alternative") for each in listed(alternative)]

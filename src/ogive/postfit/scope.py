@@ -15,7 +15,6 @@ from ogive.fitting.survey import is_binary
 from ogive.postfit import profile
 from ogive.postfit.changes import Change, settings
 from ogive.postfit.target import Target, rows_for
-from ogive.postfit.variables import varying
 
 OTHERS = ("observed", "mean", "typical")
 
@@ -56,7 +55,7 @@ class Scope:
         return len(next(iter(self.at.values()), [None]))
 
     def setting(self, name: str, value: Any) -> Change:
-        return Change(name, value, alternative=self.alternative if name in varying(self.fit) else None)
+        return Change(name, value, alternative=self.alternative if name in self.fit.varying else None)
 
     @cached_property
     def is_fully_set(self) -> bool:

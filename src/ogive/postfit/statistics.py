@@ -29,9 +29,13 @@ LINEAR_NOTE = "The log-likelihood is that of normal errors: do not compare it wi
 
 def statistics(fit: Fit) -> Table:
     columns = {
-        name: [each] if isinstance(each, int) else np.array([each], float) for name, each in figures(fit).items()
+        name: [each] if isinstance(each, int) else np.array([each], float) for name, each in _in_order(figures(fit))
     }
     return Table(columns, "Fit", [LINEAR_NOTE] if fit.request.model == "lpm" else [])
+
+
+def _in_order(found: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [(name, found[name]) for name in (*NAMES, *sorted(found.keys() - NAMES, reverse=True))]
 
 
 def figures(fit: Fit) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ogive.postfit.explain import Effects
 from ogive.postfit.scope import Scope
 from ogive.postfit.statistics import figures
 from ogive.postfit.target import Target, describe
+from ogive.postfit.variables import predictors
 from ogive.tables import Summary, Table
 
 SPECIAL_ROWS = ("left_censored", "right_censored", "selected")
@@ -19,7 +20,7 @@ SPECIAL_ROWS = ("left_censored", "right_censored", "selected")
 
 def summary(fit: Fit) -> Summary:
     tables = [coefficients(fit)]
-    if default_effects(fit) and fit.layout.variables:
+    if default_effects(fit) and predictors(fit, fit.layout):
         tables.append(average_effects(fit))
     for table in tables:
         table.notes = [note for note in table.notes if not note.startswith("Standard errors are")]
@@ -30,7 +31,9 @@ def average_effects(fit: Fit) -> Table:
     """A loaded model has these from its file."""
     if not (found := default_effects(fit)):
         return plain_effects(fit)
-    return Table(found["columns"], found["title"], found["notes"], points=found["points"], **presentation(fit, 0.95))
+    return Table(
+        dict(found["columns"]), found["title"], found["notes"], points=found["points"], **presentation(fit, 0.95)
+    )
 
 
 def plain_effects(fit: Fit) -> Effects:
@@ -45,7 +48,7 @@ def default_effects(fit: Fit) -> dict[str, Any] | None:
             return None
         table = plain_effects(fit)
         rows = table.rows()
-        columns = {name: [row[name] for row in rows] for name in table.columns}
+        columns = [(name, [row[name] for row in rows]) for name in table.columns]
         return {"columns": columns, "title": table.title, "notes": table.notes, "points": table.points}
 
     return fit.remembered("effects", compute)
@@ -106,10 +109,16 @@ def code(fit: Fit, data: str | None) -> str:
     """`data` is Python for the data."""
     request = fit.request
     data = data or ("data" if fit.origin is None else repr(fit.origin))
-    arguments = [repr(request.formula), data, *(f"{name}={value!r}" for name, value in request.options.items())]
-    call = f"m = og.{request.model}({', '.join(arguments)})"
+    function, arguments = request.model, [repr(request.formula), data]
+    if fit.nobs is None:
+        values = dict(
+            zip((row.name for row in fit.parameters.rows), fit.parameters.values(fit.theta)[0].tolist(), strict=True)
+        )
+        function, arguments = "from_coefficients", [repr(request.formula), repr(values), f"model={request.model!r}"]
+    arguments += [f"{name}={value!r}" for name, value in request.options.items()]
+    call = f"m = og.{function}({', '.join(arguments)})"
     if len(call) > 100:
-        call = f"m = og.{request.model}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+        call = f"m = og.{function}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
     if resampled := fit.known.get("bootstrap"):
         call += f".bootstrap(reps={resampled[0]!r}, seed={resampled[1]!r})"
     return f"import ogive as og\n\n{call}\n"

@@ -133,6 +133,12 @@ def complete_rows(
     return sample
 
 
+def data_notes(fit: Fit, sample: Sample[Any]) -> list[str]:
+    """What there is to say of how new data was read."""
+    lacking = [name for name in fit.request.named_by("weights", "frequency") if name not in sample.roles]
+    return [*sample.pieces.notes, *(f"The data has no column '{name}', so its rows count equally." for name in lacking)]
+
+
 def rows_for(fit: Fit, layout: Layout, data: Any, also: Sequence[str] = (), outcome: bool = False) -> Sample[Block]:
     """As `complete_rows`, without those that have no index."""
     sample = complete_rows(fit, layout, data, also, outcome)

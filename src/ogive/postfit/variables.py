@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 
 from ogive.design.category import Category
-from ogive.design.coding import shares_key
+from ogive.design.coding import passed_column, shares_key
 from ogive.design.layout import Layout
 from ogive.fitting.fit import Fit
-from ogive.fitting.survey import passed_column
 from ogive.formula import Expr
 from ogive.postfit.profile import own_means, own_spreads
 
@@ -43,15 +42,16 @@ def categories_of(layout: Layout) -> dict[str, tuple[Expr, Category]]:
     return found
 
 
-def varying(fit: Fit) -> list[str]:
-    return fit.request.variables(fit.request.parts[0]) if fit.layout.long else []
+def predictors(fit: Fit, layout: Layout) -> list[str]:
+    """The variables that can be moved, which the column of alternatives cannot."""
+    return [name for name in layout.variables if name != fit.request.options.get("alternative")]
 
 
 def variables(fit: Fit) -> dict[str, Variable]:
-    categories, changing = categories_of(fit.layout), varying(fit)
+    categories, changing = categories_of(fit.layout), fit.varying
     has_seen_rows = fit.nobs is not None
     found = {}
-    for name in fit.layout.variables:
+    for name in predictors(fit, fit.layout):
         if name in categories:
             factor, category = categories[name]
             levels = tuple(category.levels)

@@ -156,8 +156,6 @@ def _fit(model: "Model", data: Any) -> Iterator[Block]:
 
 
 def _code(model: "Model", data: Any) -> Iterator[Block]:
-    if model.nobs is None:  # its coefficients were given, so there is no fit to repeat
-        return
     yield Paragraph(f"Made with ogive {__version__}. With the same data, this Python makes the report again.")
     given = "" if data is None else ", data=rows"
     yield Code(f'{model.code().rstrip()}\nm.report("report.html"{given})')

@@ -1,0 +1,47 @@
+"""Rows in which a term is infinite or undefined. They are noticed in passing, and only then counted."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+
+from ogive.design.coding import Coding, Factors
+from ogive.errors import DataError, listing
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
+from ogive.formula import Expr
+
+
+class UndefinedRowError(Exception):
+    """A block has a row without an index."""
+
+
+@contextmanager
+def explaining_undefined(checks: Sequence[tuple[Coding, Sample[Block]]]) -> Iterator[None]:
+    """Turn that into an error that names the first factor at fault, and counts its rows."""
+    try:
+        yield
+    except UndefinedRowError:
+        for coding, sample in checks:
+            for factor, rows in zip(coding.factors, sample.sum(partial(_count, coding)), strict=True):
+                if rows:
+                    raise undefined_values(factor, rows) from None
+        raise DataError("A product of columns is too large to compute: rescale them.", "formula") from None
+
+
+def undefined_values(expr: Expr, rows: float) -> DataError:
+    what = f"'{expr.name}' is infinite" if expr.column else f"{expr.name} is infinite or undefined"
+    return DataError(
+        f"{what} in {rows:,.0f} {'row' if rows == 1 else 'rows'}: mend {listing(expr.variables)} there, "
+        "leave those rows out with where=, or change the term.",
+        expr.option,
+    )
+
+
+def _count(coding: Coding, block: Block) -> tuple[int, ...]:
+    factors = Factors(coding, block.frame)
+    return tuple(
+        int((factors[i] < 0 if i in coding.categories else ~np.isfinite(np.atleast_2d(factors[i])).all(axis=0)).sum())
+        for i in range(len(coding.factors))
+    )
