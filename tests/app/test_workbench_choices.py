@@ -13,7 +13,7 @@ import ogive as og
 from ogive.app.workbench.dataset import Dataset, Origin
 from ogive.app.workbench.export import command
 from ogive.app.workbench.memo import Watcher
-from ogive.app.workbench.recipe import example_choices
+from ogive.app.workbench.presets import example_choices
 from ogive.app.workbench.screen import TABS, Screen, declare, tabs_for
 from ogive.app.workbench.store import Analysis
 from ogive.app.workbench.study import Study
@@ -210,6 +210,14 @@ def test_an_error_is_beside_its_control_and_its_button_mends_it(survey, change, 
     assert problem.control.label == control
     assert not re.search(r"\w=", problem.message)
     assert study(data, choices | dict(problem.remedies)[button]).model.nobs >= N - 1
+
+
+def test_each_remedy_for_a_stray_word_adds_to_the_last():
+    data, choices = Origin("a.csv", b"a,b\n" + b"1.5,2.5\n3,4\n" * 30 + b"refused,1\n2,unsure\n"), {}
+    for name in "ab":
+        present = study(data, choices)
+        choices = choices | present.reading_problem(present.dataset.columns[name].problem).remedies[0][1]
+    assert [column.missing for column in study(data, choices).dataset.columns.values()] == [1, 1]
 
 
 def test_an_order_is_proposed_but_not_used_until_it_is_accepted(survey):

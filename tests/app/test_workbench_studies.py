@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 from contextlib import chdir
 
 import docx
@@ -14,6 +15,7 @@ import pytest
 import ogive as og
 from ogive import limits
 from ogive.cli import main
+from ogive.progress import track
 
 
 @pytest.fixture(autouse=True)
@@ -277,6 +279,26 @@ def test_an_error_a_reload_and_a_second_tab_lose_nothing(page, tmp_path):
     bench.shows("effects", og.logit("approved ~ income + loan", file).effects())
     bench.press("Back to ticking")
     assert bench.control("Formula").input_value() == "approved ~ income + female"
+
+
+def test_a_long_fit_shows_progress_and_gives_way_to_the_next_choice(page, tmp_path, monkeypatch):
+    real_fit, finish = og.fit, threading.Event()
+
+    def fit(formula, data, model, **options):
+        for _ in track(range(2_000 if model == "probit" else 0), "Climbing"):
+            finish.wait(0.01)
+        return real_fit(formula, data, model=model, **options)
+
+    monkeypatch.setattr(og, "fit", fit)
+    og.example("churn").write_csv(file := tmp_path / "churn.csv")
+    bench = Bench(page, file)
+    bench.choose("Outcome", "churned")
+    bench.control("Model").select_option("probit")
+    page.wait_for_selector("#progress:has-text('Climbing') progress[value]")
+    bench.choose("Model", "cloglog")
+    finish.set()
+    assert "Complementary log-log" in bench.text("#fitted")
+    assert page.locator("#progress").is_hidden()
 
 
 def test_names_and_values_stay_text_on_every_tab(page, tmp_path):

@@ -9,7 +9,7 @@ from ogive.app.workbench.controls import Choices, Patch, checked_choices
 from ogive.app.workbench.page import Page
 from ogive.app.workbench.recipe import ModelForm, Recipe
 from ogive.app.workbench.store import MOST_KEPT
-from ogive.app.workbench.study import READING, VIEW, Study
+from ogive.app.workbench.study import READING, VIEW, Study, problem_of
 from ogive.app.workbench.suggestion import model_name
 from ogive.errors import OgiveError
 
@@ -60,7 +60,7 @@ def compare(page: Page) -> None:
         try:
             study.fit(recipe)
         except OgiveError as error:
-            group.problem = study.problem(error, lambda remedy: None)
+            group.problem = problem_of(error, page, page.patch)
         else:
             _enter(recipes, name, recipe)
     _enter(recipes, "Present model" if recipes else model_name(study.recipe.model), study.recipe)

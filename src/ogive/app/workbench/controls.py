@@ -105,6 +105,12 @@ class Form:
         finally:
             self._open = outer
 
+    def patch(self, settings: dict[str, Any]) -> Patch | None:
+        """The choices that set these arguments, if the form has a control for each."""
+        if settings.keys() <= self.by_option.keys():
+            return {self.by_option[name].key: as_choice(value) for name, value in settings.items()}
+        return None
+
     def chosen(self, key: str, default: str = "") -> str:
         value = self.choices.get(self.prefix + key, default)
         return value if isinstance(value, str) else default

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ogive.app.workbench.calls import Call
-from ogive.app.workbench.controls import Control, Form, Patch, as_choice
-from ogive.app.workbench.study import VIEW, Study
+from ogive.app.workbench.controls import Control, Form
+from ogive.app.workbench.study import VIEW, Study, problem_of
 from ogive.charts import kinds
 from ogive.errors import OgiveError
 
@@ -92,9 +92,4 @@ class Page(Form):
                 control.kind = "refused"
 
     def complain(self, error: OgiveError, fallback: Control) -> None:
-        self.by_option.get(error.option or "", fallback).problem = self.study.problem(error, self._patch)
-
-    def _patch(self, remedy: dict[str, Any]) -> Patch | None:
-        if remedy.keys() <= self.by_option.keys():
-            return {self.by_option[name].key: as_choice(value) for name, value in remedy.items()}
-        return None
+        self.by_option.get(error.option or "", fallback).problem = problem_of(error, self, self.patch)

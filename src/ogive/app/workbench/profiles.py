@@ -50,7 +50,7 @@ class Profile:
     def kind(self) -> str:
         """The column's type in plain words."""
         if self.problem or not self.present:
-            return "unusable" if self.problem else "empty"
+            return "needs a look" if self.problem else "empty"
         if self.distinct == 1:
             return "constant"
         if self.text:

@@ -3,22 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from ogive.app.workbench.controls import Choices, Form, Patch, as_choice
+from ogive.app.workbench.controls import Choices, Form
 from ogive.app.workbench.dataset import Dataset
 from ogive.app.workbench.profiles import Profile
 from ogive.app.workbench.suggestion import MODEL_LABELS, Suggestion, model_name, scale_order, suggest
-from ogive.app.workbench.terms import as_ticks, ask_filter, ask_interactions, ask_predictors
+from ogive.app.workbench.terms import ask_filter, ask_interactions, ask_predictors
 from ogive.app.workbench.wording import LABELS
 from ogive.errors import OgiveError
-from ogive.examples import Example
 from ogive.formula import parse_formula
 from ogive.formula.tokens import quote_name, quote_text
 
 BINARY = ("logit", "probit", "cloglog")
 CHOICE = ("clogit", "nested_logit", "mprobit")
 ERRORS = {"classical": "Classical", "HC1": "Robust (HC1)", "HC0": "HC0", "HC2": "HC2", "HC3": "HC3"}
-
-_OF_THE_OUTCOME = ("model", "event", "base", "order", "left", "right", "case", "alternative")
 
 
 @dataclass(frozen=True)
@@ -28,33 +25,6 @@ class Recipe:
     formula: str
     model: str
     options: dict[str, Any] = field(default_factory=dict)
-
-
-def patch_for(settings: dict[str, Any], outcome: str) -> Patch:
-    """The choices that set these arguments of a fit. Those that describe an outcome are kept apart for each one."""
-    patch: Patch = {}
-    for name, value in settings.items():
-        if name == "cluster":
-            first, *more = value if isinstance(value, list) else [value]
-            patch |= {"cluster": first, "cluster:second": more[0] if more else None}
-        elif name == "nests":
-            patch |= {f"nests:{level}": nest for nest, levels in value.items() for level in levels}
-        elif name == "na":
-            patch[name] = "; ".join(as_choice(value if isinstance(value, list | tuple) else [value]))
-        elif name == "selection":
-            selected, _, terms = value.partition("~")
-            patch |= {"selection": selected.strip(), "selection:typed": terms.strip()}
-        else:
-            patch[f"{name}:{outcome}" if name in _OF_THE_OUTCOME else name] = as_choice(value)
-    return patch
-
-
-def example_choices(example: Example) -> Choices:
-    """The choices that fit an example's true model."""
-    ticks = as_ticks(example.formula) or {"formula": example.formula}
-    outcome = parse_formula(example.formula).outcome
-    settings = patch_for({"model": example.model, **example.options}, (outcome and outcome.column) or "")
-    return ticks | {key: value for key, value in settings.items() if value is not None}
 
 
 class ModelForm(Form):
@@ -236,7 +206,7 @@ class ModelForm(Form):
                 offered = [name for name in self._others() if name != selected]
                 ticked = self.checks("selection:predictors", "Predictors of being seen", offered, hint=hint)
                 terms = " + ".join(map(quote_name, ticked))
-            self.text("selection:typed", "Or type those terms")
+            self.text("selection:typed", "Or type the terms of being seen")
             if selected and terms:
                 self.options["selection"] = f"{quote_name(selected)} ~ {terms}"
             self._set(

@@ -21,7 +21,7 @@ from ogive import limits
 from ogive.app.workbench.controls import Choices, checked_choices
 from ogive.app.workbench.dataset import Origin
 from ogive.app.workbench.memo import Abandoned, Watcher
-from ogive.app.workbench.recipe import example_choices
+from ogive.app.workbench.presets import example_choices
 from ogive.app.workbench.screen import Screen, find_download, render
 from ogive.app.workbench.store import Analyses, Analysis, receive, too_large, upload_limit
 from ogive.app.workbench.study import Study

@@ -1,7 +1,7 @@
 """Draw an analysis: the model's form at the side, and the open tab."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment
@@ -11,7 +11,6 @@ from ogive.app.workbench import comparison, display, export, predictions, result
 from ogive.app.workbench.controls import Problem
 from ogive.app.workbench.dataset import Dataset
 from ogive.app.workbench.page import Download, Page
-from ogive.app.workbench.recipe import patch_for
 from ogive.app.workbench.study import VIEW, Study
 from ogive.errors import OgiveError
 from ogive.model import Model
@@ -119,5 +118,5 @@ class Screen:
             keeping=None if model is None else comparison.keeping(study),
             dataset=dataset,
             reading=study.reading_form,
-            explain=partial(study.problem, patch=partial(patch_for, outcome="")),
+            explain=study.reading_problem,
         )

@@ -9,7 +9,8 @@ from ogive.app.workbench.calls import Call
 from ogive.app.workbench.controls import Choices, Form, Patch, Problem
 from ogive.app.workbench.dataset import Dataset, Origin
 from ogive.app.workbench.memo import Watcher
-from ogive.app.workbench.recipe import ModelForm, Recipe, patch_for
+from ogive.app.workbench.presets import patch_for
+from ogive.app.workbench.recipe import ModelForm, Recipe
 from ogive.app.workbench.store import Analysis
 from ogive.app.workbench.wording import LABELS, remedy_in_words, reworded
 from ogive.errors import OgiveError
@@ -63,21 +64,32 @@ class Study:
         doing = "Drawing the chart" if call.name == "plot" else "Working out the results"
         return self.analysis.results.get((model, call.key), partial(call.run, model), doing, self.watcher)
 
+    def reading_problem(self, error: OgiveError) -> Problem:
+        return problem_of(error, self.reading_form, self.reading_form.patch)
+
     def fitting_problem(self, error: OgiveError, fitting: bool) -> Problem:
         """Put an error of reading or fitting beside the control at fault."""
         controls = self.reading_form.by_option | (self.form.by_option if fitting else {})
-        outcome = self.form.outcome if fitting else ""
-        problem = self.problem(error, partial(patch_for, outcome=outcome))
+        problem = problem_of(error, self.reading_form, partial(patch_for, outcome=self.form.outcome if fitting else ""))
         if control := controls.get(error.option or "") or controls.get("formula"):
             problem.control, control.problem = control, problem
         return problem
 
-    def problem(self, error: OgiveError, patch: Callable[[dict[str, Any]], Patch | None]) -> Problem:
-        """The error with a button for each remedy that `patch` can turn into choices."""
-        patches = [(remedy, patch(remedy)) for remedy in error.remedies]
-        return Problem(
-            reworded(str(error)), [(remedy_in_words(remedy), change) for remedy, change in patches if change]
-        )
+
+def problem_of(error: OgiveError, form: Form, patch: Callable[[dict[str, Any]], Patch | None]) -> Problem:
+    """The error with a button for each remedy that `patch` can turn into choices."""
+    buttons = []
+    for remedy in error.remedies:
+        settings: dict[str, Any] = dict(remedy)
+        if "na" in settings:  # beside the codes that other columns need
+            settings["na"] = "; ".join(dict.fromkeys([*_missing_codes(form.chosen("na")), *settings["na"]]))
+        if change := patch(settings):
+            buttons.append((remedy_in_words(remedy), change))
+    return Problem(reworded(str(error)), buttons)
+
+
+def _missing_codes(typed: str) -> list[str]:
+    return [code.strip() for code in typed.split(";") if code.strip()]
 
 
 def ask_reading(form: Form, origin: Origin) -> dict[str, Any]:
@@ -91,8 +103,7 @@ def ask_reading(form: Form, origin: Origin) -> dict[str, Any]:
             "decimal": form.select("decimal", LABELS["decimal"], marks, blank="Automatic"),
             "labels": form.select("labels", LABELS["labels"], labels, blank="Automatic"),
         }
-        missing = form.text("na", LABELS["na"], "NA", "Separate several with semicolons.").split(";")
-        options["na"] = [value.strip() for value in missing if value.strip()]
+        options["na"] = _missing_codes(form.text("na", LABELS["na"], "NA", "Separate several with semicolons."))
         if not options["na"] and form.flag("na:none", "Nothing is missing but empty cells"):
             options["na"] = [""]
     return {name: value for name, value in options.items() if value}

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Callable
 
-from ogive.app.workbench.controls import Choices, Form
+from ogive.app.workbench.controls import Form
 from ogive.app.workbench.profiles import Profile
-from ogive.formula import parse_formula
 from ogive.formula.tokens import quote_name, quote_text
 
 SHAPES = {
@@ -25,7 +24,7 @@ def ask_predictors(form: Form, columns: list[Profile], ask_more: Callable[[str],
     """A box for each column. A ticked one gets controls for its shape and base level, then `ask_more` of its own."""
     ticked = set(form.all_chosen("predictors"))
     terms: Terms = {}
-    usual = [each.name for each in columns if not each.is_identifier and each.kind not in ("constant", "unusable")]
+    usual = [each.name for each in columns if not (each.is_identifier or each.problem or each.distinct == 1)]
     with form.group("predictors", "predictors", "Predictors", value=usual):
         for column in columns:
             tick = {"name": "predictors", "value": column.name}
@@ -94,18 +93,3 @@ def _rows(form: Form, name: str, parts: tuple[str, ...]) -> list[int]:
     known = {int(found[1]) for key in form.choices if (found := re.match(rf"{name}:([0-9]{{1,4}}):", key))}
     used = sorted(row for row in known if any(form.chosen(f"{name}:{row}:{part}") for part in parts))
     return [*used, used[-1] + 1 if used else 0]
-
-
-def as_ticks(formula: str) -> Choices | None:
-    """The ticks that write this formula, if it has only plain columns and their logarithms."""
-    parsed = parse_formula(formula)
-    if not (parsed.outcome and parsed.outcome.column) or parsed.endogenous:
-        return None
-    names, choices = [], dict[str, str | list[str]](outcome=parsed.outcome.column)
-    for factor, *more in (term for part in parsed.parts for term in part.terms):
-        name = factor.variables[0]
-        if more or factor.name not in (name, f"log({name})"):
-            return None
-        names.append(name)
-        choices[f"shape:{name}"] = "" if factor.column else "log"
-    return choices | {"predictors": names}

@@ -34,6 +34,8 @@ LABELS = {
 _PHRASES = {
     'penalty="firth"': "Firth's penalty",
     "left=None": "empty it",
+    'Pass labels="merge"': "Merge them",
+    'labels="keep"': "keep them apart",
     'Pass na=""': "Use “Nothing is missing but empty cells”",
 }
 _ARGUMENT = re.compile(rf"(?<![\w'\"=`])([Pp]ass )?({'|'.join(LABELS)})=(?!=)(?:\{{.*?\}})?(?=(['\"]?))")

@@ -1,10 +1,13 @@
-// Draws each chart when its spec or its width has changed. Vega is fetched when the first one appears.
+// Draws each chart when its spec or its width has changed.
+const library = import("/static/charts.js"); // Vega is large, so it loads while the data is read
 const WIDEST = 760;
-const NARROWEST_PLOT = 200;
+const NARROWEST_PLOT = 170;
 const drawn = new Map();
 
-async function embedFitted(embed, element, spec, width) {
-  if (width < 480) spec.config.legend = { ...spec.config.legend, columns: 2 };
+async function embedFitted(embed, element, json, width) {
+  const phone = width < 480;
+  const spec = JSON.parse(json, (key, value) => (phone && key === "labelLimit" ? 135 : value));
+  if (phone) spec.config.legend = { ...spec.config.legend, columns: 2 };
   if (spec.facet) {
     const room = Math.max(1, Math.floor(width / (spec.spec.width + 70)));
     return embed(element, spec.columns ? { ...spec, columns: Math.min(spec.columns, room) } : spec);
@@ -23,14 +26,14 @@ async function draw() {
     drawn.delete(element);
   }
   for (const element of document.querySelectorAll(".chart")) {
-    const { embed } = await import("/static/charts.js");
+    const { embed } = await library;
     const { spec } = element.dataset;
     const width = element.clientWidth;
     const before = drawn.get(element);
     if (!width || (before?.spec === spec && before.width === width)) continue;
     element.style.minHeight = `${element.clientHeight}px`; // so that the page does not jump meanwhile
     before?.finalize();
-    const { finalize } = await embedFitted(embed, element, JSON.parse(spec), width);
+    const { finalize } = await embedFitted(embed, element, spec, width);
     element.style.minHeight = "";
     drawn.set(element, { spec, width, finalize });
   }
