@@ -17,7 +17,7 @@ from ogive import limits
 from ogive.columns import Array
 from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
-from ogive.design.coding import Cell, Coding, factors_of
+from ogive.design.coding import Cell, Coding, factors_of, shares_key
 from ogive.design.design import Design
 from ogive.design.layout import Layout
 from ogive.engine.newton import Visit
@@ -197,8 +197,11 @@ def _fit(content: dict[str, Any]) -> Fit:
     size, errors, known = layout.size, content["errors"], dict(content["summaries"])
     matrices = {name: _array(errors[name], size, size) for name in ("covariance", "noise") if errors[name] is not None}
     if "means" in known:
+        levels = {
+            shares_key(d.coding.factors[i]): [len(c.levels)] for d in designs for i, c in d.coding.categories.items()
+        }
         known["means"] = {
-            name: _array(values, layout.stride, *np.shape(values)[1:2]) for name, values in known["means"].items()
+            name: _array(each, layout.stride, *levels.get(name, ())) for name, each in known["means"].items()
         }
     return Fit(
         request,

@@ -14,11 +14,12 @@ import numpy as np
 
 from ogive.columns import Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
-from ogive.design.matrix import Matrix, Stack, Strip, whitened
+from ogive.design.matrix import Matrix, Stack, Strip, side_by_side, whitened
 from ogive.formula import evaluate
 
 FEWEST_CODED = 6
 """Fewer dummies than this are quicker as dense columns."""
+FEWEST_BORROWED = 2_048
 
 
 class StripPlan(NamedTuple):
@@ -102,23 +103,31 @@ class Design:
             natural[0] -= self.centre[dense] @ natural[dense]
         return natural
 
-    def matrix(self, factors: Factors) -> tuple[Matrix, Array | None]:
-        """The working columns, and which rows have none, if any. Those rows are zero."""
-        plans = [] if factors.shares else self.strips
-        recipes = self._recipes[self.has_intercept : plans[0].start if plans else self.width]
-        vectors = [factors.product(recipe) for recipe in recipes]
+    def matrix(self, factors: Factors, borrow: bool = False) -> tuple[Matrix, Array | None]:
+        """The working columns, and which rows have none, if any. Those rows are zero.
+
+        If allowed to `borrow` the data's own memory, it may, and then leaves out the intercept.
+        """
+        plans, first = [] if factors.shares else self.strips, int(self.has_intercept)
+        count = plans[0].start if plans else self.width
+        vectors = [factors.product(recipe) for recipe in self._recipes[first:count]]
+        values = [factors.product(plan.numbers) if plan.numbers else None for plan in plans]
         stack = Stack(len(factors.frame), self.has_intercept, vectors, self._centres, self.whitening)
-        dense, values = stack.dense(), [factors.product(plan.numbers) if plan.numbers else None for plan in plans]
-        unknown = ~np.isfinite(sum((each for each in values if each is not None), np.dot(np.ones(len(dense)), dense)))
+        plain = borrow and vectors and stack.rows >= FEWEST_BORROWED and not stack.centres and self.whitening is None
+        borrowed = side_by_side(vectors) if plain else None
+        dense = stack.dense() if borrowed is None else borrowed
+        unknown = ~np.isfinite(sum((each for each in values if each is not None), np.ones(len(dense)) @ dense))
         for i in self.coding.categories.keys() - factors.shares.keys():
             unknown |= factors[i] < 0
         for cell in self.blind:
             unknown |= factors.inside(cell)
         if unknown.any():
             stack = stack._replace(unknown=unknown)
-            dense[:, unknown] = 0.0
-            values = [each if each is None else np.where(unknown, 0.0, each) for each in values]
-        return Matrix(self.width, dense, slice(len(dense)), _strips(factors, plans, values), stack), stack.unknown
+            dense, values = stack.dense(), [each if each is None else np.where(unknown, 0.0, each) for each in values]
+        strips = _strips(factors, plans, values)
+        if dense is borrowed:
+            return Matrix(self.width, dense, slice(first, count), strips), None
+        return Matrix(self.width, dense, slice(count), strips, stack), stack.unknown
 
     def slope(self, factors: Factors, variable: str) -> Matrix | None:
         """The derivative of the working columns along a variable, if it is in any."""

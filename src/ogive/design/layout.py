@@ -134,9 +134,11 @@ class Reading:
         built: dict[Factors, tuple[Matrix, Array | None]] = {}
         slots, shifts = [], []
         for index, design, factors, at, _ in self._uses():
-            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors)
+            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow=True)
             if design.width:
                 slots.append(Slot(index, matrix, at))
+            if design.has_intercept and matrix.stack is None:
+                slots.append(Slot(index, ONE, slice(at.start, at.start + 1)))
             if unknown is not None:
                 shifts.append((index, np.where(unknown, np.nan, 0.0)))
         if layout.uncentred:

@@ -1,15 +1,25 @@
 """A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ogive.columns import Array
 
 TILE = 512
-NARROW = 36
-"""Up to this many columns, BLAS multiplies tiles of rows in place, which beats its packed kernels."""
+PANEL = 8
+NARROW = 100
+"""Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""
+
+
+def add_by_code(codes: Array, values: Array, size: int) -> Array:
+    """As `np.bincount`, in two thirds of its time."""
+    sums = np.zeros(size, np.result_type(values, float))
+    np.add.at(sums, codes, values)
+    return sums
 
 
 class Strip(NamedTuple):
@@ -28,7 +38,7 @@ class Strip(NamedTuple):
         return vector if self.values is None else vector * self.values
 
     def add_up(self, vector: Array) -> Array:
-        return np.bincount(self.codes, self.scaled(vector), self.size + 1)[1:]
+        return add_by_code(self.codes, self.scaled(vector), self.size + 1)[1:]
 
     def look_up(self, table: Array) -> Array:
         """Each row's entry of `table`, whose last axis runs over all the matrix's columns."""
@@ -60,6 +70,25 @@ class Stack(NamedTuple):
         if self.unknown is not None:
             dense[:, self.unknown] = 0.0
         return whitened(dense, self.whitening)
+
+
+def side_by_side(vectors: list[Array]) -> Array | None:
+    """The vectors as the rows of one matrix without copying, if they lie evenly spaced in one array, as in pandas."""
+    first = vectors[0]
+    if any(
+        each.base is not first.base or each.dtype != np.float64 or each.strides != first.strides for each in vectors
+    ):
+        return None
+    steps = np.diff([each.__array_interface__["data"][0] for each in vectors])
+    if (
+        first.base is None
+        or not len(steps)
+        or steps[0] <= 0
+        or (steps != steps[0]).any()
+        or 8 not in (steps[0], *first.strides)
+    ):
+        return None
+    return as_strided(first, (len(vectors), len(first)), (int(steps[0]), *first.strides), writeable=False)
 
 
 def whitened(dense: Array, whitening: Array | None) -> Array:
@@ -95,7 +124,7 @@ class Matrix:
 
     def times(self, beta: Array) -> Array:
         """X β."""
-        product = np.dot(beta[self.places], self.dense)
+        product = beta[self.places] @ self.dense
         for strip in self.strips:
             product = product + strip.look_up(beta)
         return product
@@ -103,7 +132,12 @@ class Matrix:
     def add_up(self, vector: Array) -> Array:
         """X′ v."""
         sums = np.zeros(self.width)
-        sums[self.places] = self.dense[:, 0] * vector.sum() if self.dense.shape[1] == 1 else np.dot(self.dense, vector)
+        if self.dense.shape[1] == 1:
+            sums[self.places] = self.dense[:, 0] * vector.sum()
+        elif self.dense.flags.c_contiguous:
+            sums[self.places] = np.dot(self.dense, vector)
+        else:  # np.dot would copy it, and a plain @ with so small a result would hold the GIL
+            sums[self.places] = _tiled_product(self.dense, vector[None])[:, 0]
         for strip in self.strips:
             sums[strip.places] += strip.add_up(vector)
         return sums
@@ -138,9 +172,17 @@ class Matrix:
                     out[left.places, right.places] = _cross_tabulate(left, right, weight)
         return out
 
-    def _by_strip(self, other: "Matrix", weight: Array) -> list[tuple[Strip, Array]]:
-        weighted = self.dense * weight if other.strips else self.dense
-        return [(s, np.array([s.add_up(row) for row in weighted]).reshape(-1, s.size)) for s in other.strips]
+    def _by_strip(self, other: "Matrix", weight: Array) -> Iterator[tuple[Strip, Array]]:
+        if not other.strips:
+            return
+        # Two columns go as one of complex numbers, because finding each row's sum costs more than adding to it.
+        count = len(self.dense)
+        pairs = np.zeros((-(-count // 2), len(weight)), complex)
+        np.multiply(self.dense[::2], weight, out=pairs.real)
+        np.multiply(self.dense[1::2], weight, out=pairs.imag[: count // 2])
+        for strip in other.strips:
+            sums = np.array([strip.add_up(pair) for pair in pairs]).reshape(-1, strip.size)
+            yield strip, np.stack([sums.real, sums.imag], axis=1).reshape(-1, strip.size)[:count]
 
     def between(self, middle: Array, other: "Matrix") -> Array:
         """x′ M z for each row."""
@@ -172,17 +214,24 @@ def _mesh(rows: slice | Array, columns: slice | Array) -> tuple[slice | Array, s
 
 
 def _dense_cross(left: Array, right: Array, weight: Array) -> Array:
-    count = left.shape[1]
     if left is right and len(left) > NARROW and (weight.min() >= 0 or weight.max() <= 0):
         rooted = left * np.sqrt(np.abs(weight))
         return np.dot(rooted, rooted.T) * np.sign(weight.sum())  # NumPy sees the symmetry, and halves the work
-    weighted = left * weight
-    if len(right) > NARROW or count <= 4 * TILE:
-        return np.dot(weighted, right.T)
-    tiles, whole = count // TILE, count - count % TILE
-    by_tile = weighted[:, :whole].reshape(len(left), tiles, TILE).transpose(1, 0, 2)
+    if len(right) > NARROW or len(weight) <= 4 * TILE:
+        return (left * weight) @ right.T
+    product = np.zeros((len(left), len(right)))
+    for start in range(0, len(left), PANEL):
+        panel, rest = slice(start, start + PANEL), slice(start if left is right else 0, None)
+        product[panel, rest] = _tiled_product(left[panel] * weight, right[rest])
+    return np.triu(product) + np.triu(product, 1).T if left is right else product
+
+
+def _tiled_product(left: Array, right: Array) -> Array:
+    tiles = left.shape[1] // TILE
+    whole = tiles * TILE
+    by_tile = left[:, :whole].reshape(len(left), tiles, TILE).transpose(1, 0, 2)
     product = np.matmul(by_tile, right[:, :whole].reshape(len(right), tiles, TILE).transpose(1, 2, 0)).sum(axis=0)
-    return product + weighted[:, whole:] @ right[:, whole:].T
+    return product + left[:, whole:] @ right[:, whole:].T
 
 
 def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:
@@ -191,4 +240,4 @@ def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:
     shape = (left.size + 1, right.size + 1)
     cells = left.codes * shape[1]
     cells += right.codes
-    return np.bincount(cells, left.scaled(right.scaled(weight)), shape[0] * shape[1]).reshape(shape)[1:, 1:]
+    return add_by_code(cells, left.scaled(right.scaled(weight)), shape[0] * shape[1]).reshape(shape)[1:, 1:]

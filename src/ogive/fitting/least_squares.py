@@ -15,13 +15,12 @@ from ogive.columns import Array
 from ogive.design.absorbed import Absorbed
 from ogive.design.design import Design
 from ogive.design.indexes import Indexes, Slot
-from ogive.design.layout import Equation, Layout, Reading
 from ogive.design.matrix import Matrix
 from ogive.errors import DataError
 from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
 from ogive.fitting.outcome import Outcome
-from ogive.fitting.problem import Problem, Solution, refuse_unknown, working_numbers
-from ogive.fitting.rank import GRAM_NOISE, choose_basis
+from ogive.fitting.problem import Problem, Solution, working_numbers
+from ogive.fitting.rank import GRAM_NOISE, choose_basis, matrix_of
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.within import Within
@@ -125,16 +124,13 @@ def residuals(theta: Array, rows: Linear) -> Array:
 
 
 def linear_system(problem: Problem) -> System:
-    layouts = [Layout((design,), (Equation(None, 0, (0,)),), 1, 0) for design in problem.layout.designs]
-    read = partial(_read, layouts, problem.outcome)
+    read = partial(_read, problem.layout.designs, problem.outcome)
     rows = problem.sample.through(read, working_numbers(problem.family, problem.layout))
     return _swept(problem, rows) if problem.request.absorbed else System(problem, rows.remembering())
 
 
-def _read(layouts: list[Layout], outcome: Outcome, block: Block) -> Linear:
-    y = outcome.read(block.frame).astype(float)
-    slots = [refuse_unknown(Reading(layout, block.frame).indexes()).slots for layout in layouts]
-    matrices = [each[0].matrix if each else _dense(np.empty((0, len(y)))) for each in slots]
+def _read(designs: tuple[Design, ...], outcome: Outcome, block: Block) -> Linear:
+    y, matrices = outcome.read(block.frame).astype(float), [matrix_of(design, block) for design in designs]
     return Linear(block, y, y, matrices[0], matrices[-1])
 
 

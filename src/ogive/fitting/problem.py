@@ -22,12 +22,6 @@ from ogive.fitting.undefined import UndefinedRowError
 from ogive.numerics.jet import Jet
 
 
-def refuse_unknown(indexes: Indexes) -> Indexes:
-    if indexes.offset is not None and np.isnan(indexes.offset).any():
-        raise UndefinedRowError
-    return indexes
-
-
 class Rows(NamedTuple):
     """A block, ready for the family."""
 
@@ -136,8 +130,10 @@ def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> 
     indexes, y = Reading(layout, block.frame).indexes(), outcome.read(block.frame)
     if outcome.gate and indexes.offset is not None:
         indexes.offset[0, np.isnan(y)] = 0.0
+    if indexes.offset is not None and np.isnan(indexes.offset).any():
+        raise UndefinedRowError
     response = family.response(y)
-    return Rows(block, refuse_unknown(indexes).with_picks(family.picks(response), layout.extra_count), response)
+    return Rows(block, indexes.with_picks(family.picks(response), layout.extra_count), response)
 
 
 def _point(family: Family, theta: Array, order: int, rows: Rows) -> Point:

@@ -77,7 +77,7 @@ def _triangle(columns: Array) -> Array:
     return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
-def _matrix(design: Design, block: Block) -> Matrix:
+def matrix_of(design: Design, block: Block) -> Matrix:
     matrix, unknown = design.matrix(Factors(design.coding, block.frame))
     if unknown is not None:
         raise UndefinedRowError
@@ -85,7 +85,7 @@ def _matrix(design: Design, block: Block) -> Matrix:
 
 
 def _gram(design: Design, block: Block) -> tuple[int, Array]:
-    matrix = _matrix(design, block)
+    matrix = matrix_of(design, block)
     return len(block), matrix.cross(matrix, np.ones(len(block)))
 
 
@@ -95,7 +95,7 @@ def _centre(design: Design, sample: Sample[Block]) -> Array | None:
         return None
 
     def moments(block: Block) -> tuple[Array, Array]:
-        dense = _matrix(design, block).dense
+        dense = matrix_of(design, block).dense
         return dense.sum(axis=1), np.einsum("kn,kn->k", dense, dense)
 
     sums, squares = sample.thinned(CENTRE_ROWS).sum(moments)
@@ -148,7 +148,7 @@ def _careful(design: Design, sample: Sample[Block], gram: Array, count: int) -> 
 
 
 def _factorise(design: Design, block: Block) -> tuple[Triangle, Array]:
-    dense = _matrix(design, block).dense
+    dense = matrix_of(design, block).dense
     head = dense[:, :256] + (0.0 if design.centre is None else design.centre[design.order[: len(dense)], None])
     return Triangle(_triangle(dense.T)), (np.abs(head - np.round(head)) > 1e-9).sum(axis=1)
 

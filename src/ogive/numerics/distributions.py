@@ -73,6 +73,15 @@ class Logistic(Symmetric):
     def cdf(self, x: Value) -> Array:
         return 1 / (1 + np.exp(np.minimum(-x, LARGEST_EXPONENT)))
 
+    def probability(self, x: Jet) -> Jet:
+        odds = np.exp(np.minimum(-x.value, LARGEST_EXPONENT))
+        value = 1 / (1 + odds)
+        if not x.first:
+            return x.constant(value)
+        other = odds * value
+        density = value * other
+        return x.chain(value, density, density * (other - value) if x.order > 1 else None)
+
     def log_cdf(self, x: Value, order: int) -> tuple[Array, Value, Value]:
         odds = np.maximum(x, -LARGEST_EXPONENT)
         np.exp(np.negative(odds, out=odds), out=odds)

@@ -147,14 +147,14 @@ def outcome_series(fit: Fit, name: str, codes: Array) -> "pl.Series":
     """Outcomes by their positions, null for −1: numbers if the data had numbers, else labels."""
     import polars as pl
 
-    labels = pl.Series(name, fit.family.outcomes)
-    column = fit.request.options.get("alternative", fit.outcome.expr.column)
-    if column not in fit.text:
-        numbers = labels.cast(pl.Int64, strict=False)
-        labels = labels.cast(pl.Float64) if numbers.has_nulls() else numbers
-    return labels.extend_constant(None, 1).gather(
-        np.where(codes < 0, len(labels), codes) if codes.min(initial=0) < 0 else codes
-    )
+    labels, complete = pl.Series(name, fit.family.outcomes), codes.min(initial=0) >= 0
+    if fit.request.options.get("alternative", fit.outcome.expr.column) not in fit.text:
+        numbers = np.array(fit.family.outcomes, float)
+        numbers = numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+        if complete:
+            return pl.Series(name, numbers.take(codes))
+        labels = pl.Series(name, numbers)
+    return labels.extend_constant(None, 1).gather(codes if complete else np.where(codes < 0, len(labels), codes))
 
 
 def _has_classes(target: Target) -> bool:
