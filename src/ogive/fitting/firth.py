@@ -1,82 +1,103 @@
 """Firth's penalty for binary models: half the log determinant of the expected information X′WX."""
 
 import math
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ogive.columns import Array
 from ogive.design.indexes import Variances, summed
-from ogive.engine.newton import Function, Point, maximise
+from ogive.engine.newton import Point, maximise
 from ogive.families.binary import Binary
+from ogive.fitting.likelihood import from_pilot
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
-from ogive.numerics.jet import Value
 from ogive.numerics.linear import inverse
 
-LARGEST_EXACT = 2e9
-"""The penalty's own Hessian takes rows × parameters³ steps. Past this many it is left out, where it hardly matters."""
+CHEAP, AFFORDABLE = 3e6, 1e12
+PATIENCE = 5
+"""The penalty's own Hessian takes rows × parameters³ steps, and matters only where few rows settle a coefficient.
+
+So unless it is cheap, it is left out until this many steps have not been enough.
+"""
+NOTE = "Estimates use Firth's penalty, which keeps them finite and draws probabilities a little towards one half."
 
 
-def firth(problem: Problem, start: Array | None = None) -> Solution:
-    likelihood = problem.likelihood()
-    top = maximise(penalised(problem, likelihood), problem.start() if start is None else start, problem.scale)
-    assert isinstance(problem.family, Binary)
-    point = likelihood.rows.sum(partial(_expected, problem.family, top.theta))
-    notes = (
-        "Estimates use Firth's penalty, which keeps them finite and draws probabilities a little towards one half.",
-    )
-    measures = {"penalised_loglik": top.value}
-    return Solution(
-        problem, top.theta, point.value, np.linalg.inv(point.information), top.path, notes, measures=measures
-    )
+@dataclass
+class Penalised:
+    """The penalised log-likelihood as a function of the parameters."""
 
+    problem: Problem
+    likelihood: Likelihood
+    calls: int = 0
 
-def penalised(problem: Problem, likelihood: Likelihood) -> Function:
-    family, size = problem.family, problem.layout.size
-    assert isinstance(family, Binary)
-    # Sampling weights have no natural scale, so the penalty takes theirs.
-    strength = problem.size.weight / problem.size.nobs / 2
-    exact = 0 < problem.size.observations * size**3 <= LARGEST_EXACT
+    @property
+    def family(self) -> Binary:
+        assert isinstance(self.problem.family, Binary)
+        return self.problem.family
 
-    def function(theta: Array, order: int) -> Point:
-        value, gradient, expected = likelihood.rows.sum(partial(_expected, family, theta))
+    def plain(self, theta: Array) -> Point:
+        """The log-likelihood, with the expected information."""
+        return self.likelihood.rows.sum(partial(_expected, self.family, theta))
+
+    def __call__(self, theta: Array, order: int) -> Point:
+        size, (value, gradient, expected) = self.problem.size, self.plain(theta)
+        assert expected is not None
         covariance = inverse(expected) if np.isfinite(expected).all() else None
         if covariance is None:
             return Point(-math.inf, gradient, expected)
-        pull, bend, changes = likelihood.rows.sum(partial(_penalty, family, theta, covariance, strength, exact))
+        self.calls += 1
+        exact = 0 < size.observations * len(theta) ** 3 <= (AFFORDABLE if self.calls > PATIENCE else CHEAP)
+        strength = size.weight / size.nobs / 2  # sampling weights have no natural scale, so the penalty takes theirs
+        penalty = partial(_penalty, self.family, theta, covariance, strength * exact)
+        pull, information, changes = self.likelihood.rows.sum(penalty)
         if exact:
             changes = covariance @ changes
-            bend = bend + strength * np.einsum("aij,bji->ab", changes, changes, optimize=True)
-        return Point(value + strength * np.linalg.slogdet(expected)[1], gradient + strength * pull, bend)
+            information = (
+                information + strength * changes.reshape(len(theta), -1) @ changes.mT.reshape(len(theta), -1).T
+            )
+        return Point(value + strength * np.linalg.slogdet(expected)[1], gradient + strength * pull, information)
 
-    return function
 
-
-def _weights(family: Binary, theta: Array, rows: Rows) -> tuple[Value, Value, Value]:
-    """W = f² / (F(1 − F)) is the product of the two outcomes' scores. Its derivatives come from those of log W."""
-    index = rows.indexes.values(theta)
-    yes, no = family.both_logliks(index, 2)
-    assert yes.second is not None and no.second is not None
-    weight = -yes.first[0] * no.first[0]
-    density_slope, density_bend = family.log_density_derivatives(index[0])
-    slope = 2 * density_slope - yes.first[0] - no.first[0]
-    bend = 2 * density_bend - yes.second[0, 0] - no.second[0, 0]
-    return weight, weight * slope, np.where(weight > 0, weight * (bend + slope**2), 0.0)
+def firth(problem: Problem, start: Array | None = None) -> Solution:
+    objective = Penalised(problem, problem.likelihood())
+    if start is None:
+        warm = from_pilot(problem, objective.likelihood, problem.start())
+        start = warm.top.theta if warm else problem.start()
+    top = maximise(objective, start, problem.scale)
+    value, _, expected = objective.plain(top.theta)
+    assert expected is not None
+    measures = {"penalised_loglik": top.value}
+    return Solution(problem, top.theta, value, np.linalg.inv(expected), top.path, (NOTE,), measures=measures)
 
 
 def _expected(family: Binary, theta: Array, rows: Rows) -> Point:
-    jet, indexes, weight = rows.loglik(family, theta, 1), rows.indexes, rows.block.weight
-    information = indexes.gram({(0, 0): _weights(family, theta, rows)[0]}, weight)
-    return Point(rows.block.total(jet.value), summed(indexes.pulls(jet.first, weight), len(theta)), information)
+    """W = f² / (F(1 − F)) is the product of the two outcomes' scores."""
+    indexes, weight, event = rows.indexes, rows.block.weight, rows.response > 0
+    yes, no = family.both_logliks(indexes.values(theta), 1)
+    gradient = summed(indexes.pulls({0: np.where(event, yes.first[0], no.first[0])}, weight), len(theta))
+    information = indexes.gram({(0, 0): -yes.first[0] * no.first[0]}, weight)
+    return Point(rows.block.total(np.asarray(np.where(event, yes.value, no.value))), gradient, information)
 
 
-def _penalty(family: Binary, theta: Array, covariance: Array, strength: float, exact: bool, rows: Rows) -> tuple:
-    """The gradient of log |X′WX|, the part of the information that adds over rows, and X′WX's derivatives."""
+def _penalty(family: Binary, theta: Array, covariance: Array, bending: float, rows: Rows) -> tuple[Any, ...]:
+    """The gradient of log |X′WX|, the part of the information that adds over rows, and X′WX's derivatives.
+
+    Without `bending`, the information is the likelihood's own.
+    """
     indexes, weight = rows.indexes, rows.block.weight
-    _, slope, bend = _weights(family, theta, rows)
+    index = indexes.values(theta)
+    yes, no = family.both_logliks(index, 2)
+    assert yes.second is not None and no.second is not None
+    w, (density_slope, density_bend) = -yes.first[0] * no.first[0], family.log_density_derivatives(index[0])
+    log_slope = 2 * density_slope - yes.first[0] - no.first[0]
     spread = Variances(covariance).of(indexes.pulls({0: 1.0}))
-    second = (rows.loglik(family, theta, 2).second or {})[0, 0]
-    information = indexes.gram({(0, 0): -second - strength * bend * spread * exact}, weight)
-    columns = (indexes.moves(unit)[0] for unit in np.eye(len(theta)))
-    changes = np.array([indexes.gram({(0, 0): slope * column}, weight) for column in columns]) if exact else None
-    return summed(indexes.pulls({0: slope * spread}, weight), len(theta)), information, changes
+    second, changes = np.asarray(np.where(rows.response > 0, yes.second[0, 0], no.second[0, 0])), None
+    if bending:
+        log_bend = 2 * density_bend - yes.second[0, 0] - no.second[0, 0]
+        second += bending * spread * np.where(w > 0, w * (log_bend + log_slope**2), 0.0)
+        columns = (indexes.moves(unit)[0] for unit in np.eye(len(theta)))
+        changes = np.array([indexes.gram({(0, 0): w * log_slope * column}, weight) for column in columns])
+    gradient = summed(indexes.pulls({0: w * log_slope * spread}, weight), len(theta))
+    return gradient, indexes.gram({(0, 0): -second}, weight), changes

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,8 @@ from ogive.engine.newton import (
     restricted,
 )
 from ogive.errors import ConvergenceError
-from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
+from ogive.fitting.problem import Likelihood, Problem, Solution
+from ogive.fitting.selection import Block
 from ogive.fitting.separation import refuse_separation
 from ogive.numerics.linear import null_space
 
@@ -77,14 +79,13 @@ def solution_at(problem: Problem, top: Maximum, *notes: str) -> Solution:
 
 def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
     watcher = FamilyWatcher(problem, likelihood)
-    pilot = likelihood.rows.pilot(len(start))
-    if pilot is not likelihood.rows and "start" not in problem.request.options:
+    if warm := from_pilot(problem, likelihood, start):
+        # Data that is read anew for each pass makes the Hessian nearly free, and passes dear.
+        in_pieces = likelihood.rows.portion is None
+        guide = None if in_pieces else Guide(warm.top.covariance * warm.share, _hessian_cost(problem))
+        floor = (warm.top.value - 10 * abs(warm.top.value)) / warm.share  # a pilot can miss an outlier that matters
         with suppress(ConvergenceError):
-            warm, share = _pilot_climb(problem, replace(likelihood, rows=pilot.remembering()), start)
-            # Data that is read anew for each pass makes the Hessian nearly free, and passes dear.
-            guide = None if pilot.portion is None else Guide(warm.covariance * share, _hessian_cost(problem))
-            floor = (warm.value - 10 * abs(warm.value)) / share
-            return maximise(likelihood, warm.theta, problem.scale, guide=guide, floor=floor, watcher=watcher)
+            return maximise(likelihood, warm.top.theta, problem.scale, guide=guide, floor=floor, watcher=watcher)
     return maximise(likelihood, start, problem.scale, watcher=watcher)
 
 
@@ -122,21 +123,34 @@ class _OnPlane(Watcher):
         self.whole.slow()
 
 
-def _pilot_climb(problem: Problem, pilot: Likelihood, start: Array) -> tuple[Maximum, float]:
-    """The pilot's estimates, and its share of the weight."""
-    precision = PILOT_PRIOR * problem.size.weight / problem.size.observations * problem.scale**2
+class Warm(NamedTuple):
+    """A pilot's maximum, and its share of the weight."""
+
+    top: Maximum
+    share: float
+
+
+def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm | None:
+    rows = likelihood.rows.pilot(len(start))
+    if rows is likelihood.rows or "start" in problem.request.options:
+        return None
+    pilot, weight = replace(likelihood, rows=rows.remembering()), problem.size.weight
+    precision = PILOT_PRIOR * weight / problem.size.observations * problem.scale**2
 
     def penalised(theta: Array, order: int) -> Point:
         value, gradient, information = pilot(theta, 2)
         pull = precision * (theta - start)
         return Point(value - pull @ (theta - start) / 2, gradient - pull, information + np.diag(precision))
 
-    top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE, watcher=FamilyWatcher(problem, None))
-    return top, pilot.rows.sum(_weight) / problem.size.weight
+    try:
+        top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE, watcher=FamilyWatcher(problem, None))
+    except ConvergenceError:
+        return None
+    return Warm(top, problem.sample.pilot(len(start)).sum(_weight) / weight)
 
 
-def _weight(rows: Rows) -> float:
-    return rows.block.total_weight
+def _weight(block: Block) -> float:
+    return block.total_weight
 
 
 def _hessian_cost(problem: Problem) -> float:

@@ -13,7 +13,7 @@ from ogive.arguments import listed, one_of
 from ogive.columns import Array
 from ogive.engine.newton import Function, Maximum
 from ogive.errors import ConvergenceError, OptionError, listing, unknown
-from ogive.fitting.firth import penalised
+from ogive.fitting.firth import Penalised
 from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import least_squares
 from ogive.fitting.likelihood import FamilyWatcher, climb_within
@@ -178,7 +178,7 @@ def _refit(fit: Fit, problem: Problem, restrictions: Restrictions) -> Maximum:
 
 def _objective(problem: Problem) -> Function:
     likelihood = problem.likelihood()
-    return penalised(problem, likelihood) if "penalty" in problem.request.options else likelihood
+    return Penalised(problem, likelihood) if "penalty" in problem.request.options else likelihood
 
 
 def _by_squares(fit: Fit, problem: Problem, restrictions: Restrictions, method: str) -> float:
