@@ -25,6 +25,11 @@ NUMBERS = [f"x{i}" for i in range(1, 9)]
 FORMULA = f"y ~ {' + '.join(NUMBERS)} + member + region"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
+# Playwright's own waits look only twice a second after the first few tries.
+APPEARS = """selector => new Promise(function look(found) {
+    document.querySelector(selector) ? found() : setTimeout(look, 10, found);
+})"""
+
 
 def write_data(path: Path, rows: int) -> None:
     random = np.random.default_rng(0)
@@ -46,12 +51,14 @@ def workbench(page: Page, path: Path) -> tuple[float, float, list[float]]:
     """The seconds until the columns are shown and until the effects are, and the effects."""
     page.goto("/workbench/")
     start = time.perf_counter()
-    page.get_by_label("Data file").set_input_files(path)
-    page.locator("#columns").wait_for()
+    with page.expect_navigation(wait_until="commit"):
+        page.get_by_label("Data file").set_input_files(path)
+    page.evaluate(APPEARS, "#columns")
     columns = time.perf_counter() - start
     page.get_by_label("Outcome", exact=True).select_option("y")
+    page.evaluate(APPEARS, ".predictors")
     page.get_by_role("button", name="All", exact=True).click()
-    page.locator("[data-result=effects-chart] canvas").wait_for()
+    page.evaluate(APPEARS, "[data-result=effects-chart] canvas")
     effects = time.perf_counter() - start
     with page.expect_download() as download:
         page.locator("[data-download=effects][data-format=csv]").click()

@@ -110,6 +110,11 @@ def test_the_suggested_model_suits_the_outcome(values, model, options):
     assert (recipe.model, recipe.options) == (model, options)
 
 
+def test_an_outcome_seen_for_one_group_only_points_to_heckman():
+    hints = [study(og.example("wages"), {"outcome": y}).form.by_option["model"].hint for y in ("wage", "other_income")]
+    assert ["works" in hint and "Heckman" in hint for hint in hints] == [True, False]
+
+
 def test_grouped_rows_are_not_taken_for_choice_data():
     y = np.tile([1, 1, 0, 1], 150)
     data = {"y": y, "label": np.where(y, "pass", "fail"), "school": np.arange(600) // 4}

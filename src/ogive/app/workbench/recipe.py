@@ -6,7 +6,7 @@ from typing import Any
 from ogive.app.workbench.controls import Choices, Form
 from ogive.app.workbench.dataset import Dataset
 from ogive.app.workbench.profiles import Profile
-from ogive.app.workbench.suggestion import MODEL_LABELS, Suggestion, model_name, scale_order, suggest
+from ogive.app.workbench.suggestion import MODEL_LABELS, Suggestion, model_name, scale_order, selecting_column, suggest
 from ogive.app.workbench.terms import ask_filter, ask_interactions, ask_predictors
 from ogive.app.workbench.wording import LABELS
 from ogive.errors import OgiveError
@@ -74,6 +74,8 @@ class ModelForm(Form):
         outcome = self.dataset.as_outcome(name) if name else Profile("")
         suggested = suggest(outcome, self.dataset)
         hint = suggested.reason and f"{model_name(suggested.model)} suits {name}: {suggested.reason}."
+        if gate := selecting_column(outcome, self.dataset):
+            hint += f" It seems to be seen for one value of {gate} only: Heckman's model allows for that."
         model = self.select(f"model:{name}", "Model", MODEL_LABELS, suggested.model, hint=hint)
         levels = list(outcome.counts)
         if model in CHOICE:
@@ -240,4 +242,4 @@ class ModelForm(Form):
             hint = "For rare events, small samples and perfect prediction."
             if self.model in BINARY and self.flag("penalty", "Firth's penalty", "firth", hint):
                 self.options["penalty"] = "firth"
-            group.value = ", ".join(name for name in self.options if name not in before)
+            group.value = ", ".join(LABELS.get(name, name).lower() for name in self.options if name not in before)

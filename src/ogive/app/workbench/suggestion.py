@@ -77,6 +77,12 @@ def suggest(outcome: Profile, dataset: Dataset) -> Suggestion:
     return Suggestion("tobit", f"its values pile up at {limits}", left=left, right=right)
 
 
+def selecting_column(outcome: Profile, dataset: Dataset) -> str:
+    """A two-valued column whose counts are those of an amount's present and missing rows."""
+    counts = [outcome.missing, outcome.present] if outcome.is_quantity else None
+    return next((name for name, each in dataset.columns.items() if list(each.counts.values()) == counts), "")
+
+
 def scale_order(levels: Iterable[str]) -> list[str] | None:
     """The levels from low to high, if they are all words of one well-known scale."""
     words = {level: re.sub(r"[\s_.-]+", " ", level).strip().lower() for level in levels}
