@@ -1,7 +1,7 @@
 """Fitting and loading models. Each model has its own function, for its options' types and documentation."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
 from ogive import families
@@ -10,6 +10,7 @@ from ogive.files import PathLike
 from ogive.fitting.estimate import estimate
 from ogive.fitting.intake import take_in
 from ogive.fitting.request import READING_OPTIONS, parse_request
+from ogive.formula import names_in
 from ogive.model import Model, calculation
 
 MODELS = tuple(families.MODELS)
@@ -57,9 +58,19 @@ def fit(formula: str, data: Any, *, model: str = "logit", **options: Any) -> Mod
         **options: Those in `Options`, and those of the model's own function.
     """
     source = open_data(data, **{name: options.get(name) for name in READING_OPTIONS})
-    request = parse_request(formula, model, options, source.names)
     origin = os.fspath(data) if isinstance(data, str | os.PathLike) else getattr(source, "origin", None)
+    source = source.spelt(_names_given(formula, options))
+    request = parse_request(formula, model, options, source.names)
     return Model(estimate(request, *take_in(request, source), origin))
+
+
+def _names_given(formula: str, options: Mapping[str, Any]) -> Iterator[str]:
+    """Whatever could name a column. Values of the wrong type are left for `parse_request` to refuse."""
+    for text in (formula, *map(options.get, ("where", "selection", "offset", "exposure"))):
+        if isinstance(text, str):
+            yield from names_in(text)
+    for value in map(options.get, ("weights", "frequency", "cluster", "case", "alternative", "offset", "exposure")):
+        yield from (name for name in (value if isinstance(value, list | tuple) else [value]) if isinstance(name, str))
 
 
 def load(path: PathLike) -> Model:

@@ -99,8 +99,9 @@ def count_levels(column: Column, weight: Array | None, most: int) -> LevelCounts
         values = np.flatnonzero(counts)
         counts = counts[values]
     else:
-        values, positions = np.unique(column, return_inverse=True)
-        counts = np.bincount(positions, weight)
+        values, counts = np.unique(column, return_counts=True)
+        if weight is not None and len(values) <= most + 3:  # infinities and NaN are no levels
+            counts = np.bincount(np.searchsorted(values, column), weight)
         counts, values = counts[np.isfinite(values)], values[np.isfinite(values)]
     return dict(zip(values[: most + 1].tolist(), counts[: most + 1].tolist(), strict=True))
 

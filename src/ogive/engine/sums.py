@@ -36,7 +36,7 @@ def add(left: Any, right: Any) -> Any:
         parts = [add(a, b) for a, b in zip(left, right, strict=True)]
         return type(left)(*parts) if hasattr(left, "_fields") else tuple(parts)
     if isinstance(left, dict):
-        return left | {key: add(left.get(key), value) for key, value in right.items()}
+        return left | right | {key: add(left[key], right[key]) for key in left.keys() & right.keys()}
     return left + right
 
 

@@ -135,7 +135,7 @@ class Sample(Generic[Item]):
         """Keep items, which must be `Memorable`, between passes, in less room than one copy of the columns."""
         if self.portion is None:
             return self
-        room = max(0.9 * 8 * self.pieces.count * len(self.roles) - 20 * BLOCK_NUMBERS, 12 * BLOCK_NUMBERS)
+        room = max(0.75 * 8 * self.pieces.count * len(self.roles) - 20 * BLOCK_NUMBERS, 12 * BLOCK_NUMBERS)
         numbers = self.portion.count // self.plan.selection.stride * self.plan.numbers
         return replace(self, memory=Memory(room, packed=numbers > 3 * BLOCK_NUMBERS))
 

@@ -77,9 +77,8 @@ def source_of(fit: Fit, data: Any, reading: Mapping[str, Any] | None = None) -> 
             raise OptionError(unknown("option", name, READING_OPTIONS), name)
     if data is not None:
         inherited = {name: fit.request.options[name] for name in ("na", "labels") if name in fit.request.options}
-        return open_data(
-            data, **inherited | {name: value for name, value in (reading or {}).items() if value is not None}
-        )
+        given = {name: value for name, value in (reading or {}).items() if value is not None}
+        return open_data(data, **inherited | given).spelt(fit.request.columns or fit.request.roles())
     if fit.problem is None:
         raise OptionError("This model holds no rows, so give it some with data=.", "data")
     return fit.problem.sample.pieces.source
