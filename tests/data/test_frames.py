@@ -224,3 +224,13 @@ def test_pandas_needs_neither_polars_nor_pyarrow():
         data = pd.DataFrame({"a": ["x1", "group 2"], "b": pd.array([1, None]), "c": pd.Categorical([1, 2])})
         open_data(data).select(dict.fromkeys("abc", "predictor"))"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("common", [1, 3, 1500, 50_000])
+def test_a_long_column_of_text_keeps_its_rare_labels_and_gaps(common):
+    words = [f"label {i}" for i in np.random.default_rng(0).integers(0, common, 60_000)]
+    for gaps in (1, 20_000):
+        words[7], words[59_999], words[8 : 8 + gaps] = "a rare one", "z", [None] * gaps
+        column = open_data(pl.DataFrame({"x": words})).select({"x": "id"}).frame["x"]
+        assert list(column.levels) == sorted(set(words) - {None})
+        assert [None if code < 0 else column.levels[code] for code in column.codes] == words

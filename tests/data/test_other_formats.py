@@ -133,3 +133,17 @@ def test_stata_floats_are_known_to_be_single(tmp_path, version):
 def test_parquet_leaves_out_the_row_numbers_of_pandas(tmp_path):
     pd.DataFrame({"x": [1, 2, 3]}, index=[5, 9, 2]).to_parquet(tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").to_dict(as_series=False) == {"x": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "brotli", "lz4"])
+@pytest.mark.parametrize("large", [False, True])
+def test_parquet_from_pandas_keeps_the_order_of_categories(tmp_path, request, compression, large):
+    if large:
+        request.getfixturevalue("small_pieces")
+    rating = pd.Categorical([None, "good", "poor", "fair"] * 300, ["poor", "fair", "unused", "good"], ordered=True)
+    frame = pd.DataFrame({"x": rating, "plan": pd.Categorical(["a", "z", "m"] * 400, ["z", "m", "a"])})
+    frame.to_parquet(tmp_path / "data.parquet", compression=compression, row_group_size=250)
+    for name in frame:
+        levels = open_data(tmp_path / "data.parquet").select({name: "predictor"}).levels[name]
+        assert (list(levels.levels), levels.ordered) == (list(frame[name].cat.categories), frame[name].cat.ordered)
+    assert read(tmp_path / "data.parquet")["x"].to_list() == [None, "good", "poor", "fair"] * 300

@@ -197,3 +197,17 @@ def test_no_temporary_file_outlives_a_stopped_process(tmp_path):
         assert int(process.stdout.readline()) == N
         process.send_signal(signal.SIGTERM)
     assert not list(scratch.iterdir())
+
+
+def test_kept_columns_have_the_same_types_in_pieces(saved, request):
+    rows = [
+        f"{i},{i if i < 2900 else i + 0.5},{i if i < 2900 else f'0{i}'},{i if i > 2900 else ''}" for i in range(3000)
+    ]
+    path, names = saved("\n".join(["id,amount,code,late", *rows])), ["id", "amount", "code", "late"]
+    (whole,) = open_data(path).originals(names)
+    assert whole.dtypes == [pl.Int64, pl.Float64, pl.String, pl.Int64]
+    request.getfixturevalue("small_pieces")
+    pieces = list(open_data(path).originals(names))
+    assert len(pieces) > 3
+    assert all(piece.schema == whole.schema for piece in pieces)
+    assert pl.concat(pieces).equals(whole)

@@ -49,7 +49,7 @@ class CsvBlocks(Parts):
     needs_cutting = True
 
     def __init__(self, stamp: Stamp, options: Options) -> None:
-        self._stamp, self._options, self.quick = stamp, options, {}
+        self._stamp, self._options, self.quick, self.file = stamp, options, {}, stamp.name
         self._blocks: list[Block] = []
         with reading(stamp.name), open_bytes(stamp.path) as file:
             head = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)

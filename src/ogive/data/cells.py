@@ -1,6 +1,6 @@
 """A table whose cells are all text, as in a CSV file or a spreadsheet."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,6 +18,7 @@ QUOTED_NA = "NA\x1f"
 """Stands for "NA" in quotes, which is a label. Polars does not say which cells were quoted."""
 
 SHOWS_POINT = r"^[-+]?(?:(?:0?|\d{4,})\.\d+|\d+\.(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?$"
+EXACT_TYPES = (pl.Int64, pl.Float64)
 _SPACES = "\ufeff \t\r\u00a0"
 _TAIL_ROWS = 30
 
@@ -223,12 +224,7 @@ class CellGrid(Grid):
         if parsed.dtype == pl.Int64 and not parsed.has_nulls():
             return parsed.alias(name)
         cells = self.written(name)
-        for dtype in (pl.Int64, pl.Float64):
-            numbers = cells.cast(dtype, strict=False)
-            spelt = numbers.cast(pl.String)
-            if (spelt.eq_missing(cells) | spelt.str.strip_suffix(".0").eq_missing(cells)).all():
-                return numbers
-        return cells
+        return cells.cast(next(exact_types(cells), pl.String))
 
     def written(self, name: str) -> pl.Series:
         cells = self._column(name).alias(name)
@@ -260,6 +256,14 @@ class CellGrid(Grid):
                 break
             names = [name for name in numeric if self._column(name).str.contains("[.,]").any()]
         return marks
+
+
+def exact_types(cells: pl.Series) -> Iterator[type[pl.DataType]]:
+    """The types of number from which these cells would be written back the same."""
+    for dtype in EXACT_TYPES:
+        spelt = cells.cast(dtype, strict=False).cast(pl.String)
+        if (spelt.eq_missing(cells) | spelt.str.strip_suffix(".0").eq_missing(cells)).all():
+            yield dtype
 
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | None:

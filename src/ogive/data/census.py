@@ -48,7 +48,7 @@ class Census:
         counts = text.counts
         for kind, chosen in spelling.kinds.items():
             if rows := int(counts[chosen].sum()):
-                row = int(np.append(chosen, False)[text.codes].argmax())
+                row = _first_row(chosen, text.codes)
                 some = [text.codes[row], *np.flatnonzero(chosen & (counts > 0))[: FEW + 1]]
                 values = tuple(dict.fromkeys(text.values[code] for code in some))
                 census.tallies[kind] = Tally(rows, values, grid.place(row))
@@ -94,6 +94,12 @@ class Census:
 
     def units(self) -> list[str]:
         return [kind for kind in self.tallies if kind.startswith("unit ")]
+
+
+def _first_row(chosen: Array, codes: Array) -> int:
+    wanted = np.append(chosen, False)
+    early = wanted[codes[:1000]]
+    return int((early if early.any() else wanted[codes]).argmax())
 
 
 def judge(census: Census, name: str, role: Role, decimal: str | None, notes: list[str]) -> Verdict:

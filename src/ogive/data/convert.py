@@ -67,8 +67,8 @@ def is_open(column: Prepared, role: Role) -> bool:
 
 def prepare(grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Prepared:
     """A column without the values that `na` lists, or an error if it is of no use in this role."""
-    if name in grid.repeated:
-        _refuse_repeated(grid, name)
+    if (header := grid.header(name)) and header in grid.repeated:
+        _refuse_repeated(grid, header)
     raw = grid.raw(name, role)
     if isinstance(raw, Unusable):
         raise DataError(f"Column '{name}' holds {raw.holds}: a model needs one number or label in each cell.")

@@ -13,6 +13,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
+from ogive.data.categories import declared_categories
 from ogive.data.frames import Grid, PolarsGrid
 from ogive.data.options import Options
 from ogive.errors import DataError, OptionError, unknown
@@ -113,7 +114,8 @@ def read_bytes(data: bytes, file: str, options: Options) -> Grid:
 
             return LabelledGrid(data, file, kind)
         frame = (pl.read_parquet if kind == "Parquet" else pl.read_ipc)(io.BytesIO(data))
-        return PolarsGrid(frame.drop(PANDAS_INDEX, strict=False), file)
+        declared = declared_categories(data, frame.schema) if kind == "Parquet" else None
+        return PolarsGrid(frame.drop(PANDAS_INDEX, strict=False), file, declared)
 
 
 PANDAS_INDEX = ["__index_level_0__", "__null_dask_index__"]

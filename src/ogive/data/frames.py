@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.columns import Role
+from ogive.columns import Labels, Role
+from ogive.data.headers import header_for
 from ogive.data.raw import (
     Raw,
     Text,
@@ -17,12 +18,20 @@ from ogive.data.raw import (
     from_objects,
     from_pandas,
     from_polars,
+    in_declared_order,
     to_polars,
 )
 from ogive.errors import DataError
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+class _Positions(dict[str, int]):
+    def __missing__(self, name: str) -> int:
+        if (header := header_for(name, self)) is None:
+            raise KeyError(name)
+        return self[header]
 
 
 class Grid(ABC):
@@ -44,7 +53,11 @@ class Grid(ABC):
         self.count = count
         self.file = file
         self.notes: list[str] = []
-        self.position = {name: index for index, name in enumerate(self.names)}
+        self.position = _Positions(zip(self.names, range(len(self.names)), strict=True))
+
+    def header(self, name: str) -> str | None:
+        """The column that a name stands for. In a file, letter case and spacing need not match."""
+        return header_for(name, self.position) if self.file or name in self.position else None
 
     @abstractmethod
     def raw(self, name: str, role: Role) -> Raw: ...
@@ -125,12 +138,18 @@ def _flat(key: object) -> str:
 
 
 class PolarsGrid(Grid):
-    def __init__(self, frame: "pl.DataFrame", file: str | None = None) -> None:
-        self._frame = frame.clone()
+    """`declared` has the levels of any categoricals whose order is known."""
+
+    def __init__(
+        self, frame: "pl.DataFrame", file: str | None = None, declared: Mapping[str, Labels] | None = None
+    ) -> None:
+        self._frame, self._declared = frame.clone(), declared or {}
         super().__init__(frame.columns, frame.height, file)
 
     def raw(self, name: str, role: Role) -> Raw:
-        return from_polars(self.original(name))
+        raw = from_polars(self.original(name))
+        declared = self._declared.get(self.header(name) or name)
+        return in_declared_order(raw, declared) if isinstance(raw, Text) and declared is not None else raw
 
     def original(self, name: str) -> "pl.Series":
         return self._frame.to_series(self.position[name]).alias(name)

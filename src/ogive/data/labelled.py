@@ -25,9 +25,10 @@ class LabelledGrid(PolarsGrid):
 
     def raw(self, name: str, role: Role) -> Raw:
         column = self.original(name)
-        if name not in self._labels or not column.dtype.is_numeric():
+        named = self._labels.get(self.header(name) or name)
+        if named is None or not column.dtype.is_numeric():
             return super().raw(name, role)
         # Stata's labels for .a to .z have letters for keys, and their rows are missing already.
-        labels = {float(code): label for code, label in self._labels[name].items() if not isinstance(code, str)}
+        labels = {float(code): label for code, label in named.items() if not isinstance(code, str)}
         values = column.cast(pl.Float64).to_numpy()
         return Labelled(values, {code: label.strip() for code, label in labels.items() if label.strip()})

@@ -12,15 +12,18 @@ import polars as pl
 
 from ogive.columns import Column, Frame, Labels, Role
 from ogive.data import sizes
+from ogive.data.cells import EXACT_TYPES, exact_types
 from ogive.data.census import Verdict
 from ogive.data.convert import convert
 from ogive.data.frames import Grid
+from ogive.data.headers import header_for, joined, respelling_notes
 from ogive.data.options import Options
 from ogive.data.parts import Parts
 from ogive.data.regroup import join, regroup
 from ogive.data.runners import Node, Runner
 from ogive.data.source import Pieces, Source
-from ogive.data.survey import Findings, coding_of, conclude, finish, missing_column, survey, with_levels
+from ogive.data.survey import Findings, coding_of, conclude, finish, survey, with_levels
+from ogive.errors import DataError
 from ogive.progress import track
 
 T = TypeVar("T")
@@ -51,7 +54,8 @@ class _Surveyed:
 class LargeSource(Source):
     def __init__(self, inputs: Sequence[Parts], runner: Runner, options: Options) -> None:
         self._given, self._runner, self._options = inputs, runner, options
-        self.names = list(dict.fromkeys(name for each in inputs for name in each.names))
+        self.names = self._headers = joined(each.names for each in inputs)
+        self.from_files = all(each.file for each in inputs)
 
     @cached_property
     def _inputs(self) -> list[Parts]:
@@ -63,6 +67,20 @@ class LargeSource(Source):
         each = [parts.grids(self._runner, list(names), width) for parts in self._inputs]
         return list(chain(*each)) if all(isinstance(nodes, list) for nodes in each) else chain(*each)
 
+    def require(self, names: Iterable[str]) -> None:
+        names = list(names)
+        super().require(names)
+        columns = dict.fromkeys(self._headers)
+        for parts in self._given:
+            for name in sorted(set(names).difference(parts.names), key=names.index):
+                header = parts.header(name)
+                # Where one file has both x and X, another file's X is not x.
+                if header is None or header_for(header, columns) != header_for(name, columns):
+                    raise DataError(
+                        f"There is no column '{name}' in '{parts.file}', though other files have it: "
+                        "add it, or leave the file out."
+                    )
+
     def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
         self.require(roles)
         runner = self._runner
@@ -70,7 +88,7 @@ class LargeSource(Source):
         quick = {name: role for name, role in roles.items() if role not in ("label", "id") and self._is_quick(name)}
         found = self._survey({name: role for name, role in roles.items() if name not in quick}, len(roles))
         levels = {name: found.levels.get(name) for name in roles}
-        single = found.single | {name for name in quick if any(each.quick[name] == pl.Float32 for each in self._inputs)}
+        single = found.single | {name for name in quick if pl.Float32 in self._quick_types(name)}
         ends = list(accumulate(found.counts, initial=0))
         grids = self._grids(quick, len(roles)) if quick else [None] * len(found.counts)
         nodes = [
@@ -78,7 +96,8 @@ class LargeSource(Source):
             for held, grid, (start, stop) in zip(found.nodes, grids, pairwise(ends), strict=True)
             if stop > start
         ]
-        about = (list(dict.fromkeys(found.notes)), ends[-1], levels, frozenset(single))
+        notes = [*dict.fromkeys(found.notes), *respelling_notes(roles, (each.names for each in self._inputs))]
+        about = (notes, ends[-1], levels, frozenset(single))
         if not nodes or (not runner.remote and 8 * ends[-1] * len(roles) <= sizes.MEMORY_BYTES / 4):
             frames = list(runner.map(_itself, nodes)) if nodes else [_no_rows(levels)]
             return Pieces(*about, _labelled(join(frames, range(ends[-1])), levels), self)
@@ -91,9 +110,11 @@ class LargeSource(Source):
         ahead = 2 if 8 * max(found.counts) * len(roles) <= sizes.PIECE_BYTES else 1
         return LargePieces(*about, None, self, runner, [runner.defer(_labelled, node, shared) for node in nodes], ahead)
 
+    def _quick_types(self, name: str) -> list[pl.DataType | None]:
+        return [each.quick.get(each.header(name) or name) for each in self._inputs]
+
     def _is_quick(self, name: str) -> bool:
-        types = [each.quick.get(name) for each in self._inputs]
-        return all(each is not None and (each.is_float() or each in _WHOLE) for each in types)
+        return all(each is not None and (each.is_float() or each in _WHOLE) for each in self._quick_types(name))
 
     def _survey(self, roles: dict[str, Role], width: int) -> _Surveyed:
         runner, options = self._runner, self._options
@@ -136,7 +157,19 @@ class LargeSource(Source):
     def originals(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         self.require(names)
         wanted = list(dict.fromkeys(names))
-        return self._runner.map(partial(_originals, wanted), self._grids(wanted, len(wanted)))
+        types = self._written_types([name for name in wanted if None in self._quick_types(name)])
+        return self._runner.map(partial(_originals, wanted, types), self._grids(wanted, len(wanted)))
+
+    def _written_types(self, names: list[str]) -> dict[str, type[pl.DataType]]:
+        """The columns of text that hold plain numbers in every piece. Finding them takes a pass."""
+        if not (names and self.from_files):
+            return {}
+        shared = {name: list(EXACT_TYPES) for name in names}
+        for piece in self._runner.map(partial(_exact_types, names), self._grids(names, len(names))):
+            shared = {name: [each for each in types if each in piece[name]] for name, types in shared.items()}
+            if not any(shared.values()):
+                break
+        return {name: types[0] for name, types in shared.items() if types}
 
 
 _WHOLE = (pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
@@ -166,8 +199,9 @@ def _alone(value: T) -> tuple[T, None]:
     return value, None
 
 
-def _originals(names: list[str], grid: Grid) -> pl.DataFrame:
-    for name in names:
-        if name not in grid.position:
-            raise missing_column(name, str(grid.file))
-    return pl.DataFrame([grid.written(name) for name in names])
+def _exact_types(names: list[str], grid: Grid) -> dict[str, list[type[pl.DataType]]]:
+    return {name: [] if grid.typed else list(exact_types(grid.written(name))) for name in names}
+
+
+def _originals(names: list[str], types: Mapping[str, type[pl.DataType]], grid: Grid) -> pl.DataFrame:
+    return pl.DataFrame([grid.written(name) for name in names]).cast(dict(types))  # type: ignore[arg-type]

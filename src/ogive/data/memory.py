@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ogive.columns import Column, Frame, Labels, Role
 from ogive.data.convert import convert, is_single
 from ogive.data.frames import Grid
+from ogive.data.headers import respelling_notes
 from ogive.data.options import Options
 from ogive.data.source import Pieces, Source
 
@@ -36,11 +37,11 @@ class MemorySource(Source):
     def __init__(self, grid: Grid, options: Options) -> None:
         self.grid = grid
         self.options = options
-        self.names = grid.names
+        self.names, self.from_files = grid.names, grid.file is not None
 
     def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
         self.require(roles)
-        notes = list(self.grid.notes)
+        notes = [*self.grid.notes, *respelling_notes(roles, [self.grid.names])]
 
         def converted(name: str, notes: list[str]) -> Column:
             return convert(self.grid, name, roles[name], self.options, notes)

@@ -11,11 +11,13 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from ogive.columns import Labels
 from ogive.data import sizes
+from ogive.data.categories import declared_categories
 from ogive.data.files import PANDAS_INDEX, reading
 from ogive.data.frames import Grid, PandasGrid, PolarsGrid
+from ogive.data.headers import header_for
 from ogive.data.runners import Node, Runner
-from ogive.data.survey import missing_column
 from ogive.errors import DataError
 
 _LAZY_CHANGED = "The lazy frame's files have changed since they were first read: fit the model again."
@@ -31,6 +33,11 @@ class Parts(ABC):
     names: list[str]
     quick: dict[str, pl.DataType]
     needs_cutting = False
+    file: str | None = None
+
+    def header(self, name: str) -> str | None:
+        """As `Grid.header`."""
+        return header_for(name, self.names) if self.file or name in self.names else None
 
     def cut(self, piece_bytes: int) -> "Parts":
         """The same input, with the places to cut it found. This runs where the rows are."""
@@ -68,15 +75,17 @@ class Loaded(Parts):
     """A table in memory, among others."""
 
     def __init__(self, grid: Grid) -> None:
-        self.names, self.quick, self._grid = grid.names, {}, grid
+        self.names, self.quick, self.file, self._grid = grid.names, {}, grid.file, grid
 
     def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         return [runner.share(self._grid)]
 
 
 class _Slice(PolarsGrid):
-    def __init__(self, frame: pl.DataFrame, file: str | None, start: int, count: int) -> None:
-        super().__init__(frame, file)
+    def __init__(
+        self, frame: pl.DataFrame, file: str | None, start: int, count: int, declared: dict[str, Labels] | None = None
+    ) -> None:
+        super().__init__(frame, file, declared)
         self._start, self.count = start, count
 
     def place(self, row: int) -> str:
@@ -90,10 +99,11 @@ class Scan(Parts):
 
     def __init__(self, frame: pl.LazyFrame, stamp: Stamp | None = None) -> None:
         self._frame, self._stamp = frame, stamp
-        self._file = stamp.name if stamp else None
-        with reading(self._file or "the lazy frame"):
+        self.file = stamp.name if stamp else None
+        with reading(self.file or "the lazy frame"):
             self.quick = dict(frame.collect_schema())
             self.count: int = frame.select(pl.len()).collect().item()
+            self._declared = declared_categories(stamp.path, self.quick) if stamp else None
         self.names = [name for name in self.quick if name not in PANDAS_INDEX]
         self._groups: list[int] = []
 
@@ -138,22 +148,20 @@ class Scan(Parts):
     def read(self, names: Sequence[str], start: int, length: int) -> Grid:
         if self._stamp:
             self._stamp.check()
-        with reading(self._file or "the lazy frame"):
+        with reading(self.file or "the lazy frame"):
             places = {name: place for place, name in enumerate(self.quick)}
             frame = self._frame.select(pl.nth([places[name] for name in names]))
             rows = frame.slice(start, length).collect(engine="streaming") if names else pl.DataFrame()
         expected = min(length, self.count - start)
         if names and rows.height != expected:
             raise DataError(_LAZY_CHANGED)
-        return _Slice(rows, self._file, start, expected)
+        return _Slice(rows, self.file, start, expected, self._declared)
 
     def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
-        for name in names:
-            if name not in self.quick:
-                raise missing_column(name, str(self._file))
+        headers = list(dict.fromkeys(self.header(name) or name for name in names))
         scan = runner.share(self)
         spans = pairwise(accumulate(self.counts(width), initial=0))
-        return [runner.defer(Scan.read, scan, names, start, stop - start) for start, stop in spans]
+        return [runner.defer(Scan.read, scan, headers, start, stop - start) for start, stop in spans]
 
 
 def _partition_value(text: str) -> int | str | None:

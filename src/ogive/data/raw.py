@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ogive.columns import Array, Labels, label_of
+from ogive.data.distinct import codes_of, factorize_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +43,10 @@ class Text:
 
     @cached_property
     def counts(self) -> Array:
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        size = len(self.values) + 1
+        step = max(1 << 15, 8 * size)  # bincount copies its input, which costs little while it fits in the cache
+        parts = (np.bincount(self.codes[at : at + step] + 1, minlength=size) for at in range(0, len(self.codes), step))
+        return sum(parts, np.zeros(size, np.intp))[1:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +208,7 @@ def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
     if dtype.is_decimal() or dtype == pl.Null:
         return series.cast(pl.Float64).to_numpy()
     if isinstance(dtype, pl.Enum):
-        return Labels(_codes(series), dtype.categories.to_list(), ordered=True)
+        return Labels(codes_of(series), dtype.categories.to_list(), ordered=True)
     if dtype == pl.Categorical:
         text = text_of(series.cast(pl.String))
         return replace(text, declared=True)
@@ -217,16 +221,15 @@ def from_polars(series: "pl.Series", typed: bool = True) -> Raw:
 
 def text_of(series: "pl.Series", typed: bool = True) -> Text:
     """Code a Polars column of strings. Its values come sorted."""
-    import polars as pl
-
-    distinct = series.unique().drop_nulls().sort()
-    return Text(_codes(series.cast(pl.Enum(distinct))), distinct.to_list(), typed)
+    codes, distinct = factorize_text(series)
+    return Text(codes, distinct.to_list(), typed)
 
 
-def _codes(series: "pl.Series") -> Array:
-    import polars as pl
-
-    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def in_declared_order(text: Text, declared: Labels) -> Labels:
+    """Values that were not declared come last."""
+    places = {level: code for code, level in enumerate(dict.fromkeys([*declared.levels, *text.values]))}
+    ordered = declared.ordered and len(places) == len(declared.levels)
+    return Labels(recode(text.codes, [places[value] for value in text.values]), list(places), ordered)
 
 
 def recode(codes: Array, new: Array | Sequence[int]) -> Array:

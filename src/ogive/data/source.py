@@ -1,11 +1,14 @@
 """What the rest of ogive sees of the data, wherever its rows are."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from ogive.columns import Frame, Labels, Role
+from ogive.data.headers import header_for
 from ogive.errors import DataError, unknown
 
 if TYPE_CHECKING:
@@ -41,9 +44,13 @@ class Pieces:
 
 
 class Source(ABC):
-    """A snapshot of the data, whose columns are converted only when they are asked for."""
+    """A snapshot of the data, whose columns are converted only when they are asked for.
+
+    A column of a file can be asked for in any letter case or spacing that fits it alone. A frame's cannot.
+    """
 
     names: list[str]
+    from_files = False
 
     @abstractmethod
     def select(self, roles: Mapping[str, Role], together: str | None = None) -> Pieces:
@@ -54,7 +61,19 @@ class Source(ABC):
         """Some columns as they were written, in row order, in chunks of any size."""
 
     def require(self, names: Iterable[str]) -> None:
-        known = set(self.names)
+        known = dict.fromkeys(self.names)
         for name in names:
-            if name not in known:
+            if name not in known and not (self.from_files and header_for(name, known)):
                 raise DataError(unknown("column", name, self.names))
+
+    def spelt(self, wanted: Iterable[str]) -> "Source":
+        """The same data, with a file's `names` spelt as in `wanted`. One column never stands for two of them."""
+        if not self.from_files:
+            return self
+        known = dict.fromkeys(self.names)
+        headers = {name: header_for(name, known) for name in wanted}
+        claims = Counter(headers.values())
+        spelling = {header: name for name, header in headers.items() if claims[header] == 1}
+        source = copy(self)
+        source.names = [spelling.get(name, name) for name in self.names]
+        return source

@@ -74,8 +74,8 @@ def survey(
 ) -> tuple[dict[str, Prepared], Survey]:
     """Read one piece's columns as `verdicts` says, or else as the piece alone suggests."""
     for name in roles:
-        if name not in grid.position:
-            raise missing_column(name, grid.file or "one of the partitions")
+        if grid.header(name) is None:
+            raise DataError(f"There is no column '{name}' in one of the partitions, though others have it.")
     report = Survey(grid.count, {}, list(grid.notes), grid.file is not None)
     columns = {}
     for name, role in roles.items():
@@ -90,12 +90,6 @@ def survey(
             found.distinct = [distinct]
         found.single = is_single(column)
     return columns, report
-
-
-def missing_column(name: str, file: str) -> DataError:
-    return DataError(
-        f"There is no column '{name}' in '{file}', though other files have it: add it, or leave the file out."
-    )
 
 
 def _read(

@@ -6,6 +6,7 @@ from ogive.formula.expr import Expr
 from ogive.formula.learning import Scan, check_state, learn
 from ogive.formula.parser import parse_expression
 from ogive.formula.restrictions import parse_combination, parse_restrictions
+from ogive.formula.tokens import names_in
 from ogive.formula.transforms import State, column_names
 from ogive.formula.wilkinson import Formula, Term, Terms, parse_formula
 
@@ -22,6 +23,7 @@ __all__ = [
     "differentiate",
     "evaluate",
     "learn",
+    "names_in",
     "parse_combination",
     "parse_expression",
     "parse_formula",

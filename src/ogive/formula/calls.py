@@ -14,8 +14,14 @@ BASES = ("poly", "bs", "cr")
 """The functions that give several columns."""
 
 _ALIASES = {
-    "ln": "log", "absolute": "abs", "ceiling": "ceil", "pmin": "minimum", "pmax": "maximum", "ifelse": "where",
-    "factor": "C", "as.factor": "C",
+    "ln": "log",
+    "absolute": "abs",
+    "ceiling": "ceil",
+    "pmin": "minimum",
+    "pmax": "maximum",
+    "ifelse": "where",
+    "factor": "C",
+    "as.factor": "C",
 }
 
 # A function takes one expression unless it is listed here. Its settings follow, and are constants.

@@ -1,6 +1,7 @@
 """Cut text into tokens, and write names and strings so that they read back the same."""
 
 import re
+from collections.abc import Iterator
 
 from ogive import limits
 from ogive.errors import FormulaError
@@ -51,6 +52,18 @@ def quote_text(text: str) -> str:
 
 def unquote_text(token: str) -> str:
     return re.sub(r"""\\([\\'"])""", r"\1", token[1:-1])
+
+
+def names_in(text: str) -> Iterator[str]:
+    """The words of a formula or an expression that could name columns, found without parsing it."""
+    tokens = ["", "", *TOKEN.findall(text[: limits.FORMULA_CHARACTERS]), ""]
+    for at, token in enumerate(tokens[:-1]):
+        if NAME.fullmatch(token) and token not in _WORDS and tokens[at + 1] not in ("(", "="):
+            yield token
+        elif len(token) > 1 and token[0] == "`":
+            yield token[1:-1]
+        elif tokens[at - 2 : at] == ["Q", "("] and STRING.fullmatch(token):
+            yield unquote_text(token)
 
 
 def brief(text: str) -> str:

@@ -1,0 +1,46 @@
+"""Find a file's column whatever the letter case and spacing of its header."""
+
+from collections.abc import Collection, Iterable
+
+from ogive.errors import DataError, listing
+
+
+def header_key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def header_for(name: str, headers: Collection[str]) -> str | None:
+    """The name itself if it is there, else the one header that differs from it only in case or spaces."""
+    if name in headers:
+        return name
+    key = header_key(name)
+    alike = [header for header in headers if header_key(header) == key]
+    if len(alike) > 1:
+        raise DataError(
+            f"There is no column '{name}', and it could mean {listing(alike, last='or')}: "
+            "spell it as the file does, or rename the column.",
+            "data",
+        )
+    return alike[0] if alike else None
+
+
+def joined(tables: Iterable[Collection[str]]) -> list[str]:
+    """The columns of tables that stand one below another, each spelt as in the first table that has it."""
+    names: dict[str, None] = {}
+    for table in tables:
+        lacking = {header_key(name) for name in names.keys() - set(table)}
+        keys = [header_key(name) for name in table]
+        names |= {
+            name: None for name, key in zip(table, keys, strict=True) if key not in lacking or keys.count(key) > 1
+        }
+    return list(names)
+
+
+def respelling_notes(names: Iterable[str], tables: Iterable[Collection[str]]) -> list[str]:
+    """A note, if any of the names stands for a header that is spelt otherwise."""
+    found = {
+        header_for(name, table): name for table in map(dict.fromkeys, tables) for name in names if name not in table
+    }
+    pairs = [f"'{header}' as '{name}'" for header, name in found.items() if header is not None]
+    more = f", and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
+    return [f"Headers in another letter case or spacing were read: {', '.join(pairs[:3])}{more}."] if pairs else []
