@@ -4,11 +4,6 @@ import pytest
 from ogive.tables import SideBySide, Table
 
 
-@pytest.fixture(autouse=True)
-def wide_terminal(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "140")
-
-
 @pytest.fixture
 def coefficients():
     estimate, error = np.array([-9.2401, 0.013808, np.nan]), np.array([0.9104, 0.00107, np.nan])

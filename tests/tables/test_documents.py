@@ -94,3 +94,26 @@ def test_every_format_takes_an_empty_table_and_a_comparison(tmp_path, comparison
     for table in Table({"term": [], "estimate": []}, "Nothing", ["A note."]), comparison:
         table.save(tmp_path / f"t.{extension}", stars=True)
         assert [path.stat().st_size > 0 for path in tmp_path.iterdir()] == [True]
+
+
+def test_documents_have_a_true_minus_in_contrasts():
+    table = Table({"contrast": ["1 - 0", "-1 - -2", "-5", "18 - 24 - 25 - 34", "part-time - full-time"]})
+    shown = [line.strip("| ") for line in table.to_markdown().splitlines()[2:]]
+    assert shown == ["1 − 0", "−1 − −2", "−5", "18 - 24 - 25 - 34", "part-time − full-time"]
+    assert "1 $-$ 0" in table.to_latex()
+    assert "1 - 0" in str(table)
+
+
+def test_our_codes_read_as_words_but_kept_columns_stay():
+    columns = {"kind": ["adjusted_in_group"], "method": ["lr"]}
+    assert "| adjusted, in group | LR " in Table(columns).to_markdown()
+    assert "| adjusted_in_group | lr " in Table({"row": [0], **columns}).to_markdown()
+
+
+def test_an_outcomes_interval_is_headed_by_its_level():
+    table = Table({"row": [0], "Basic": [0.5], "Basic_conf_low": [0.4], "Basic_conf_high": [0.6]}, level=0.9)
+    assert "| Basic 90% low | Basic 90% high |" in table.to_markdown()
+
+
+def test_latex_keeps_stars_with_their_level(coefficients):
+    assert "*~p$<$0.1, **~p$<$0.05, ***~p$<$0.01." in coefficients.to_latex(stars=True)

@@ -71,7 +71,8 @@ def latex(grid: Grid) -> str:
 
 
 def _escape(words: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", words.translate(_ESCAPES))
+    tied = re.sub(r"(?<=\*) (?=p\$<)", "~", words.translate(_ESCAPES))  # stars stay with their level
+    return re.sub(r"-(?=-)", "-{}", tied)
 
 
 def _line(grid: Grid, i: int, cells: list[str]) -> str:

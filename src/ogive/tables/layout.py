@@ -7,13 +7,22 @@ from typing import Any
 from ogive.errors import OptionError
 from ogive.tables import numbers
 from ogive.tables.grid import Grid, footnotes
+from ogive.tables.words import in_words
 
 ESTIMATES = ("estimate", "std_error", "conf_low", "conf_high")
 TESTS = ("statistic", "p_value")
 
-_COUNTS = {"nobs", "dropped", "count", "below_zero", "above_one", "cost"} | {
-    f"{truth}_{sign}" for truth in ("true", "false") for sign in ("positive", "negative")
-}
+_COUNTS = {
+    "nobs",
+    "dropped",
+    "count",
+    "below_zero",
+    "above_one",
+    "cost",
+    "left_censored",
+    "right_censored",
+    "selected",
+} | {f"{truth}_{sign}" for truth in ("true", "false") for sign in ("positive", "negative")}
 _LIKELIHOODS = {"loglik", "loglik_null", "aic", "bic"}
 _STATISTICS = {"statistic", "lr_statistic"}
 _MOST_DIGITS = 15
@@ -21,10 +30,11 @@ _MOST_DIGITS = 15
 
 @dataclass(frozen=True)
 class Style:
-    """What the reader asked for."""
+    """What the reader asked for, and whether it is `typeset` as a document, and not printed on a terminal."""
 
     digits: int = 3
     stars: bool = False
+    typeset: bool = True
 
     def __post_init__(self) -> None:
         if self.digits not in range(_MOST_DIGITS + 1) or isinstance(self.digits, bool | float):
@@ -46,6 +56,8 @@ def lay_out(
         cells[name] = (
             [numbers.per_cent(x, style.digits) for x in column] if as_percent else text_of(name, column, style)
         )
+    if "row" not in values or "variable" in values:  # else the names may be those of columns that the user kept
+        cells = {name: [in_words(name, cell, style.typeset) for cell in column] for name, column in cells.items()}
     notes: list[str] = []
     if "problem" in values and not is_numeric(values["problem"]):
         cells["problem"], notes = footnotes(cells["problem"])

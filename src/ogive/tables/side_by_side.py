@@ -11,6 +11,7 @@ from ogive.tables import numbers, storage
 from ogive.tables.grid import Grid, footnotes
 from ogive.tables.layout import Style, is_numeric, scaled, text_of
 from ogive.tables.table import Table
+from ogive.tables.words import in_words
 
 _SUFFIXES = {"estimate": "", "std_error": "_std_error", "p_value": "_p_value"}
 
@@ -55,7 +56,7 @@ class SideBySide(Table):
     def _lay_out(self, style: Style, brief: bool) -> Grid:
         values = {name: storage.python_values(column) for name, column in self._data.items()}
         keys = [key for key in self._keys if any(value is not None for value in values[key])] or self._keys[:1]
-        labels = [text_of(key, values[key], style) for key in keys]
+        labels = [[in_words(key, x, style.typeset) for x in text_of(key, values[key], style)] for key in keys]
         extras = [text_of(name, values[name], style) for name in self._extra]
         marks, notes = footnotes([problem for problems in self._problems.values() for problem in problems])
         body = []

@@ -60,7 +60,8 @@ class Table:
         self.percent = frozenset(percent)
         self.points = points
         interval = {"conf_low": f"{100 * level:g}% low", "conf_high": f"{100 * level:g}% high"} if level else {}
-        self._headers = HEADERS | interval | dict(headers or {})
+        spread = {f"{name}_{end}": f"{name} {words}" for name in self._data for end, words in interval.items()}
+        self._headers = HEADERS | interval | spread | dict(headers or {})
 
     @property
     def columns(self) -> list[str]:
@@ -146,7 +147,7 @@ class Table:
             write_atomically(path, lambda draft: draft.write_text(content, encoding="utf-8"))
 
     def __str__(self) -> str:
-        return text.text(self._grid(None, Style(), brief=True))
+        return text.text(self._grid(None, Style(typeset=False), brief=True))
 
     def __repr__(self) -> str:
         return str(self)

@@ -14,17 +14,22 @@ HEADERS = {
     "dropped": "Rows dropped",
     "false_negative": "False negatives",
     "false_positive": "False positives",
+    "left_censored": "Censored below",
     "loglik": "Log-likelihood",
     "loglik_null": "Null log-likelihood",
     "lr_df": "LR df",
     "lr_statistic": "LR statistic",
+    "mae": "Mean absolute error",
     "mcfadden_r2": "McFadden's R²",
     "nobs": "Observations",
     "p_value": "p",
     "r2": "R²",
+    "right_censored": "Censored above",
+    "rmse": "RMSE",
     "std_error": "Std. error",
     "true_negative": "True negatives",
     "true_positive": "True positives",
+    "within_r2": "Within R²",
 } | {
     name: name.replace("_", " ").capitalize()
     for name in (
@@ -32,11 +37,25 @@ HEADERS = {
         *("equation", "estimate", "fitted", "fold", "in_sample", "iteration", "kind", "log_loss", "majority_accuracy"),
         *("method", "observed", "outcome", "precision", "predicted", "problem", "residual", "row", "sensitivity"),
         *("share", "specificity", "statistic", "step", "term", "tested", "variable"),
+        *("mean_observed", "mean_predicted", "selected"),
     )
+}
+
+_CELLS = {
+    "kind": {"adjusted_in_group": "adjusted, in group"},
+    "method": {"lr": "LR"}
+    | {name: name.title() for name in ("brant", "hansen", "hausman", "hosmer-lemeshow", "sargan", "score", "wald")},
 }
 
 # Control codes, line separators, changes of writing direction, and what neither UTF-8 nor XML can hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def in_words(column: str, cell: str, typeset: bool) -> str:
+    """A cell of one of ogive's own columns, as a reader would have it. Only `typeset` text has a true minus."""
+    if column == "contrast" and typeset and cell.count(" - ") < 2:  # with more, some belong to the labels
+        return re.sub(r"^-(?=\d)|(?<= )-(?= )|(?<= - )-(?=\d)", "−", cell)
+    return _CELLS.get(column, {}).get(cell, cell)
 
 
 def printable(text: str) -> str:
