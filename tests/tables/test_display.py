@@ -170,3 +170,7 @@ def test_a_summary_says_each_note_once(coefficients):
     for shown in str(summary), summary._repr_html_():
         assert shown.count("Classical standard errors.") == shown.count("Few events.") == 1
     assert "2,000 &lt;used&gt;" in summary._repr_html_()
+
+
+def test_a_terminal_shows_contrasts_as_they_are_typed():
+    assert "1 - 0" in str(Summary("Logit", tables=[Table({"contrast": ["1 - 0"]})]))

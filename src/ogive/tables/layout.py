@@ -30,7 +30,7 @@ _MOST_DIGITS = 15
 
 @dataclass(frozen=True)
 class Style:
-    """What the reader asked for, and whether it is `typeset` as a document, and not printed on a terminal."""
+    """What the reader asked for. `typeset` is for a document, as against a terminal."""
 
     digits: int = 3
     stars: bool = False

@@ -20,14 +20,16 @@ class Summary:
     notes: Sequence[str] = ()
 
     def __str__(self) -> str:
-        parts = [text.facts(self._facts()), *map(text.text, self._grids()), text.paragraphs(self._notes())]
+        grids = self._grids(Style(typeset=False))
+        parts = [text.facts(self._facts()), *map(text.text, grids), text.paragraphs(self._notes())]
         return "\n\n".join(part for part in parts if part)
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return web.styled("".join([web.facts(self._facts()), *map(web.html, self._grids()), web.notes(self._notes())]))
+        grids = self._grids(Style())
+        return web.styled("".join([web.facts(self._facts()), *map(web.html, grids), web.notes(self._notes())]))
 
     def _facts(self) -> Grid:
         return Grid(self.title, [], [[label, str(fact)] for label, fact in self.facts], [False] * 2, []).map(printable)
@@ -35,11 +37,11 @@ class Summary:
     def _notes(self) -> list[str]:
         return [printable(note) for note in dict.fromkeys(self.notes)]
 
-    def _grids(self) -> list[Grid]:
+    def _grids(self, style: Style) -> list[Grid]:
         said = set(self._notes())
         grids = []
         for table in self.tables:
-            grid = table._grid(None, Style(), brief=True)
+            grid = table._grid(None, style, brief=True)
             grids.append(replace(grid, notes=[note for note in grid.notes if note not in said]))
             said.update(map(printable, table.notes))
         return grids
