@@ -47,6 +47,11 @@ def test_a_dot_leaves_out_the_outcome_however_it_is_spelt(saved):
     assert model.coefficients()["term"] == ["Intercept", "X"]
 
 
+def test_an_underscore_stands_for_a_space(saved):
+    model = og.lpm("y ~ credit_score", saved("y,Credit Score\n0,1\n1,2\n0,3\n1,5\n"))
+    assert "'Credit Score' as 'credit_score'" in model.notes[0]
+
+
 def test_files_of_one_folder_may_differ(clean, tmp_path):
     clean[:400].write_csv(tmp_path / "1.csv")
     shouted(clean[400:]).write_csv(tmp_path / "2.csv")

@@ -147,3 +147,13 @@ def test_parquet_from_pandas_keeps_the_order_of_categories(tmp_path, request, co
         levels = open_data(tmp_path / "data.parquet").select({name: "predictor"}).levels[name]
         assert (list(levels.levels), levels.ordered) == (list(frame[name].cat.categories), frame[name].cat.ordered)
     assert read(tmp_path / "data.parquet")["x"].to_list() == [None, "good", "poor", "fair"] * 300
+
+
+def test_a_reader_that_panics_gives_an_error(tmp_path, monkeypatch):
+    def panic(source):
+        raise pl.exceptions.PanicException("Thrift out of range")
+
+    pl.DataFrame({"x": [1]}).write_parquet(tmp_path / "data.parquet")
+    monkeypatch.setattr(pl, "read_parquet", panic)
+    with pytest.raises(DataError, match="is damaged"):
+        read(tmp_path / "data.parquet")

@@ -211,3 +211,17 @@ def test_kept_columns_have_the_same_types_in_pieces(saved, request):
     assert len(pieces) > 3
     assert all(piece.schema == whole.schema for piece in pieces)
     assert pl.concat(pieces).equals(whole)
+
+
+def test_a_folder_may_hold_more_files_than_can_be_open(tmp_path, monkeypatch):
+    resource = pytest.importorskip("resource")
+    for number in range(300):
+        (tmp_path / f"{number}.csv").write_text(f"x,remark\n{number},{'word' * 50}\n")
+    monkeypatch.setattr(sizes, "MEMORY_BYTES", 20_000)
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, usual[1]))
+    try:
+        pieces = open_data(tmp_path).select({"x": "number"})
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+    assert sorted(pieces.frame["x"]) == list(range(300))

@@ -22,7 +22,9 @@ def runner_for(client: Any) -> Runner:
     except ImportError:
         if client is None:
             return OnDisk()
-        raise OptionError('client= needs Dask: install it with pip install "dask[complete]".', option="client") from None
+        raise OptionError(
+            'client= needs Dask: install it with pip install "dask[complete]".', option="client"
+        ) from None
     if client is None:
         try:
             return Cluster(distributed.get_client())

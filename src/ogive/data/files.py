@@ -66,6 +66,10 @@ def reading(file: str) -> Iterator[None]:
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise DataError(f"'{file}' cannot be read: {reason.rstrip('.')}.", option="data") from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # each reader written in Rust has its own class of this name
+            raise
+        raise DataError(f"'{file}' is damaged: copy it or save it again.", option="data") from None
 
 
 def open_bytes(path: Path) -> IO[bytes]:

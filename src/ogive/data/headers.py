@@ -6,7 +6,8 @@ from ogive.errors import DataError, listing
 
 
 def header_key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    """An underscore counts as a space, so that `Credit Score` is `credit_score`."""
+    return " ".join(name.split()).replace("_", " ").casefold()
 
 
 def header_for(name: str, headers: Collection[str]) -> str | None:

@@ -20,6 +20,8 @@ from ogive.errors import DataError
 T = TypeVar("T")
 Node: TypeAlias = Any
 
+_MAPPED_BYTES = 4 << 20  # each mapping holds a file open, and macOS allows 256, so small values are copied
+
 
 class Runner(ABC):
     remote = False
@@ -84,7 +86,7 @@ class OnDisk(InMemory):
 
 
 class _Spill:
-    """A temporary file of values whose arrays are mapped back without copying.
+    """A temporary file of values whose large arrays are mapped back without copying.
 
     The file has no name, so the system frees it when it is closed, however the process ends.
     """
@@ -116,4 +118,6 @@ class _Spill:
 
     def _get(self, start: int, spans: list[slice]) -> Any:
         view = memoryview(mmap.mmap(self._file.fileno(), spans[-1].stop, access=mmap.ACCESS_READ, offset=start))
+        if len(view) < _MAPPED_BYTES:
+            view = memoryview(bytes(view))
         return pickle.loads(view[spans[0]], buffers=[view[span] for span in spans[1:]])
