@@ -18,11 +18,6 @@ from ogive.cli import main
 from ogive.progress import track
 
 
-@pytest.fixture(autouse=True)
-def one_terminal_width(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "120")
-
-
 class Bench:
     """The workbench, driven by its labels as a user would."""
 
