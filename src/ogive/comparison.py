@@ -8,7 +8,7 @@ import numpy as np
 from ogive.errors import OptionError, listing, unknown
 from ogive.model import Model, calculation
 from ogive.postfit.own_rows import rows_mark
-from ogive.postfit.summary import average_effects
+from ogive.postfit.summary import average_effects, modelled
 from ogive.tables import SideBySide, Table
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def compare(
     footer = {
         name: [None if name == "loglik" and "r2" in each else each.get(name) for each in figures] for name in FOOTER
     }
-    notes = [*_row_notes(named), *_error_notes(named), *_own_notes(named)]
+    notes = [*_row_notes(named), *_meaning_notes(named, shown), *_error_notes(named), *_own_notes(named)]
     if keep is not None:
         notes.append("The models hold further terms that are not shown.")
     table = Comparison(tables, keys, footer, title, notes, points)
@@ -119,6 +119,20 @@ def _row_notes(models: Mapping[str, Model]) -> list[str]:
         counts = ", ".join(f"{name} {model.nobs:,}" for name, model in fitted.items())
         return [f"The models were fitted to different rows ({counts}), which may explain some of the differences."]
     return []
+
+
+def _meaning_notes(models: Mapping[str, Model], shown: str) -> list[str]:
+    """Another outcome, event or base turns the same row into another thing."""
+    meanings = {
+        name: model.describe() if shown == "effects" else modelled(model._fit) for name, model in models.items()
+    }
+    if len(set(meanings.values())) == 1:
+        return []
+    return [
+        "The columns differ in what they model. "
+        + "; ".join(f"{name}: {each}" for name, each in meanings.items())
+        + "."
+    ]
 
 
 def _own_notes(models: Mapping[str, Model]) -> list[str]:

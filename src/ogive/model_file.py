@@ -232,6 +232,7 @@ def _tried(fit: Fit) -> Fit:
         if fit.nobs is not None:
             work_out(Scope.of(fit, Target.of(fit), None, "mean"), [Level()])
             variables(fit)
+            _labels(related_columns(fit))
     return fit
 
 

@@ -1,6 +1,7 @@
 """Assemble the app, and serve it on this computer alone."""
 
 import contextlib
+import mimetypes
 import os
 import socket
 import threading
@@ -31,6 +32,9 @@ def chart_script(request: Request) -> Response:
 
 def create_app(file: str | os.PathLike[str] | None = None) -> Starlette:
     """Build the ASGI app. With a `file`, the workbench opens on it."""
+    # Windows takes these from its registry, where they are often wrong, and a browser then refuses the file.
+    for extension, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", "image/svg+xml")):
+        mimetypes.add_type(kind, extension)
     workbench = create_workbench(file)
 
     @contextlib.asynccontextmanager

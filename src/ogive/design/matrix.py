@@ -11,15 +11,21 @@ from ogive.columns import Array
 
 TILE = 512
 PANEL = 8
+WORTH_SCIPY = 60_000
 NARROW = 100
 """Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""
 
 
 def add_by_code(codes: Array, values: Array, size: int) -> Array:
-    """As `np.bincount`, in two thirds of its time."""
-    sums = np.zeros(size, np.result_type(values, float))
-    np.add.at(sums, codes, values)
-    return sums
+    """As `np.bincount`, for complex numbers too. NumPy holds the GIL for this, so long vectors go through SciPy."""
+    if len(codes) < WORTH_SCIPY:
+        sums = np.zeros(size, np.result_type(values, float))
+        np.add.at(sums, codes, values)
+        return sums
+    from scipy.sparse import csr_array
+
+    # The repeated entries of a sparse row are added when it is made dense.
+    return csr_array((values, codes, np.array([0, len(codes)], codes.dtype)), (1, size)).toarray()[0]
 
 
 class Strip(NamedTuple):

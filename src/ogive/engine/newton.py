@@ -20,6 +20,7 @@ TOLERANCE = 4e-9
 """The Hessian is taken this close to the maximum. The step from there is still made, which squares the error."""
 MOST_ITERATIONS = 200
 SLOW_ITERATIONS = 12
+FLAT = 100.0
 NO_MAXIMUM = (
     "The fit did not converge: the likelihood has no clear maximum. "
     "The data may say too little about some parameter, so try fewer terms or a simpler model."
@@ -66,7 +67,7 @@ class Watcher:
         return step
 
     def slow(self) -> None:
-        """Called if the climb drags or fails."""
+        """Called if the climb drags, fails, or ends on flat ground."""
 
     def failed(self, theta: Array) -> None:
         """Called after `slow`, before the general error."""
@@ -113,6 +114,8 @@ def maximise(
         rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
         if concave and (size <= tolerance or (rounded_off and size < (1e-3 if iteration > SLOW_ITERATIONS else 1e-5))):
             assert point.information is not None
+            if (curvature.diagonal() * scale**2).max(initial=0.0) > FLAT**2:
+                watcher.slow()  # one long step can land where the gradient has underflowed
             path[-1] = Visit(theta + step, point.value + gain / 2)
             return Maximum(*path[-1], point.information, curvature, path)
         if iteration == SLOW_ITERATIONS:

@@ -7,8 +7,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, reduce
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -90,6 +91,7 @@ def numerical_work() -> Iterator[None]:
     with _Blas.lock:
         if not _Blas.callers:
             _Blas.limit = _controller().limit(limits=1)
+            _let_go()
         _Blas.callers += 1
     try:
         yield
@@ -98,6 +100,13 @@ def numerical_work() -> Iterator[None]:
             _Blas.callers -= 1
             if not _Blas.callers:
                 _Blas.limit.restore_original_limits()
+                _let_go()
+
+
+def _let_go() -> None:
+    """threadpoolctl 3.8 ignores all threads but the last to set a limit, until that one leaves a `with` block."""
+    with _controller().limit(limits=None):
+        pass
 
 
 @cache
@@ -111,7 +120,15 @@ def _controller() -> "ThreadpoolController":
 def _pool() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(thread_count(), _WORKER)
+    return ThreadPoolExecutor(thread_count(), _WORKER, _take_cores, (count(),))
+
+
+def _take_cores(turns: Iterator[int]) -> None:
+    """Threads that keep waking each other for the GIL tend to be put on one core, so each gets cores of its own."""
+    if hasattr(os, "sched_setaffinity"):
+        with suppress(OSError):
+            cores = sorted(os.sched_getaffinity(os.getpid()))
+            os.sched_setaffinity(0, cores[next(turns) % len(cores) :: thread_count()])
 
 
 if hasattr(os, "register_at_fork"):

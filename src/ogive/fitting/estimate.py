@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.engine.sums import numerical_work
-from ogive.errors import DataError, listing
+from ogive.errors import ConvergenceError, DataError, listing
 from ogive.families.base import Family
 from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
 from ogive.fitting.dispersion import negative_binomial
@@ -19,13 +19,15 @@ from ogive.fitting.likelihood import maximum_likelihood
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.parameters import ABSORBED, COLLINEAR, Parameters, why_omitted
 from ogive.fitting.problem import Problem, Rows, Solution
+from ogive.fitting.rank import CLEAR
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.selectivity import heckman
-from ogive.fitting.structure import implies_constant, set_up
+from ogive.fitting.structure import SetUp, implies_constant, set_up
 from ogive.fitting.survey import Survey
 from ogive.fitting.undefined import explaining_undefined
+from ogive.numerics.linear import unexplained
 
 EVENTS_PER_TERM = 10
 SOLVERS: dict[str, Callable[[Problem, Array | None], Solution]] = {
@@ -45,9 +47,7 @@ def calculating() -> Iterator[None]:
 
 def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: str | None = None) -> Fit:
     kind_of(request)
-    problem, found, set_aside, checks = set_up(request, sample, outcome)
-    with explaining_undefined(checks):
-        solution = solve(problem)
+    (_, found, set_aside, _), solution = _solved(request, sample, outcome)
     problem, errors = solution.problem, solution.errors or _errors(solution)
     if errors.repair is not None:
         errors = errors.sound_for(Parameters(request, problem.family, problem.layout, solution.derived).linear)
@@ -73,6 +73,32 @@ def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: 
         problem,
         origin,
     )
+
+
+def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[SetUp, Solution]:
+    """If the basis that a pilot chose turns out poor for all the rows, it is chosen again from those."""
+
+    def attempt(ready: SetUp) -> tuple[SetUp, Solution]:
+        with explaining_undefined(ready.checks):
+            return ready, solve(ready.problem)
+
+    def better() -> SetUp | None:
+        if first.problem.sample.pilot(0) is first.problem.sample:
+            return None
+        again = set_up(request, sample, outcome, thorough=True)
+        pairs = zip(first.problem.layout.designs, again.problem.layout.designs, strict=True)
+        same = all(a.order == b.order and (a.whitening is None) == (b.whitening is None) for a, b in pairs)
+        return None if same else again
+
+    first = set_up(request, sample, outcome)
+    try:
+        found = attempt(first)
+    except (ConvergenceError, DataError):
+        if again := better():
+            return attempt(again)
+        raise
+    is_sound = unexplained(found[1].bread, CLEAR / 100).all()
+    return found if is_sound or not (again := better()) else attempt(again)
 
 
 def solve(problem: Problem, start: Array | None = None) -> Solution:

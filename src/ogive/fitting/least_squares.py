@@ -28,6 +28,7 @@ from ogive.numerics.linear import unexplained
 
 ROUNDING = 1e-9
 """A fitted value this close to 0 or 1 is not outside them."""
+WEAK = 10
 SWEPT_AWAY = 1e-13
 
 
@@ -110,9 +111,25 @@ def least_squares(problem: Problem, start: Array | None = None) -> Solution:
     measures = {"r2": 1 - squares / (no * yes / (no + yes)), "below_zero": below, "above_one": above}
     if problem.request.absorbed:
         measures["within_r2"] = 1 - squares / swept_squares if swept_squares > 0 else math.nan
+    notes = _weakness(system, projected) if instrumented else ()
     layout = replace(problem.layout, absorbed=system.fixed_effects(theta))
     loglik = normal_loglik(squares / problem.size.weight, problem.size.nobs)
-    return Solution(replace(problem, layout=layout), theta, loglik, inverse, measures=measures, errors=errors)
+    return Solution(
+        replace(problem, layout=layout), theta, loglik, inverse, notes=notes, measures=measures, errors=errors
+    )
+
+
+def _weakness(system: System, projected: Array) -> tuple[str, ...]:
+    """Cragg and Donald's statistic, which for one instrumented term is the classical first-stage F."""
+    problem, (x, z) = system.problem, system.problem.layout.designs
+    whiten = np.linalg.inv(np.linalg.cholesky(system.rows.sum(lambda rows: rows.x.cross(rows.x, rows.weight))))
+    explained = np.linalg.eigvalsh(whiten @ projected @ whiten.T).min(initial=1.0)
+    outside = {z.coding.names[j] for j in z.kept} - {x.coding.names[j] for j in x.kept}
+    df = problem.size.nobs - z.width - system.absorbed
+    if not outside or explained * df >= WEAK * (1 - explained) * len(outside):
+        return ()
+    statistic = explained / (1 - explained) * df / len(outside)
+    return (f"The instruments are weak (Cragg-Donald F = {statistic:.2g}), so estimates and intervals can mislead.",)
 
 
 def normal_loglik(variance: float, nobs: int) -> float:
@@ -192,4 +209,7 @@ def _lost(gram: Array, sizes: Array) -> Array:
 def _without(problem: Problem, design: Design, lost: Array) -> Design:
     kept = {0, *(j for j, gone in zip(design.order, lost, strict=True) if not gone)}
     excluded = set(range(len(design.coding.names))) - kept
-    return replace(choose_basis(design.coding, problem.sample, True, excluded, coded=False).design, blind=design.blind)
+    return replace(
+        choose_basis(design.coding, problem.sample, True, excluded, coded=False, thorough=True).design,
+        blind=design.blind,
+    )

@@ -93,7 +93,8 @@ class Likelihood:
     rows: Sample[Rows]
 
     def __call__(self, theta: Array, order: int) -> Point:
-        return self.rows.sum(partial(_point, self.family, theta, order))
+        value, gradient, hessian = self.rows.sum(partial(_derivatives, self.family, theta, order))
+        return Point(value, gradient, None if hessian is None else -hessian)
 
     def information(self, theta: Array) -> Array:
         information = self(theta, 2).information
@@ -121,9 +122,11 @@ class Solution:
 
 def working_numbers(family: Family, layout: Layout) -> int:
     """About how many numbers an observation needs while its Hessian is formed."""
-    dense = sum(design.dense_count + 2 * len(design.strips) for design in layout.designs)
+    dense = sum(design.dense_count for design in layout.designs)
     inputs = layout.index_count + min(layout.extra_count, 3 if family.kind == "ordered" else 100)
-    return dense * (layout.stride + 1) + inputs * (inputs + 4) + family.row_cost + 8
+    numbers = dense * (layout.stride + 1) + inputs * (inputs + 4) + family.row_cost + 8
+    # Each block has a whole Hessian to fill, which many levels make large, so their blocks are larger too.
+    return numbers * 2 // 3 if any(design.strips for design in layout.designs) else numbers
 
 
 def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> Rows:
@@ -136,9 +139,7 @@ def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> 
     return Rows(block, indexes.with_picks(family.picks(response), layout.extra_count), response)
 
 
-def _point(family: Family, theta: Array, order: int, rows: Rows) -> Point:
+def _derivatives(family: Family, theta: Array, order: int, rows: Rows) -> tuple[float, Array, Array | None]:
     jet, weight = rows.loglik(family, theta, order), rows.block.weight
     gradient = summed(rows.indexes.pulls(jet.first, weight), len(theta))
-    return Point(
-        rows.block.total(jet.value), gradient, -rows.indexes.gram(jet.second or {}, weight) if order > 1 else None
-    )
+    return rows.block.total(jet.value), gradient, rows.indexes.gram(jet.second or {}, weight) if order > 1 else None

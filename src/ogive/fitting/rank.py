@@ -49,12 +49,20 @@ class Triangle:
 
 
 def choose_basis(
-    coding: Coding, sample: Sample[Block], implied: bool, excluded: Collection[int] = (), coded: bool = True
+    coding: Coding,
+    sample: Sample[Block],
+    implied: bool,
+    excluded: Collection[int] = (),
+    coded: bool = True,
+    thorough: bool = False,
 ) -> Basis:
-    """If the constant is `implied`, as by cutpoints, it counts in judging the others but gets no coefficient."""
+    """If the constant is `implied`, as by cutpoints, it counts in judging the others but gets no coefficient.
+
+    A `thorough` choice does not trust a pilot, which can miss an outlier that makes two columns nearly the same.
+    """
     design = Design(coding, tuple(j for j in range(len(coding.names)) if j not in excluded), coded)
     sample = sample.sized(2 * design.dense_count + 16)
-    pilot = sample.pilot(design.width)
+    pilot = sample if thorough else sample.pilot(design.width)
     design = replace(design, centre=_centre(design, sample))
     for rows in dict.fromkeys([pilot, sample]):
         count, gram = rows.sum(partial(_gram, design))
@@ -63,7 +71,7 @@ def choose_basis(
     else:
         careful = _careful(design, sample, gram, count)
         if careful is None:
-            return choose_basis(coding, sample, implied, excluded, coded=False)
+            return choose_basis(coding, sample, implied, excluded, False, thorough)
         design = careful
         count, gram = pilot.sum(partial(_gram, design))
     scale = _scale(design, gram, count)

@@ -19,12 +19,12 @@ Result = TypeVar("Result")
 
 BLOCK_NUMBERS = 1_800_000
 """A block's working arrays hold about this many numbers: few enough for the cache, many enough to hide Python."""
-LARGEST_BLOCK = 65_536
+LARGEST_BLOCK = 100_000
 SMALLEST_BLOCK = 256
 PILOT_SHARE = 16
 SMALLEST_PILOT = 2_048
-PILOT_RUN = 32
-"""A pilot takes short runs from all over the data, so that sorted rows do it no harm."""
+PILOT_RUNS = 400
+"""A pilot takes about this many runs of rows from all over the data, so that sorted rows do it no harm."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,8 @@ class Sample(Generic[Item]):
             return self
         if portion is not None:
             if every not in portion.pilots:
-                at = (np.arange(0, count - PILOT_RUN, PILOT_RUN * every)[:, None] + np.arange(PILOT_RUN)).ravel()
+                run = max(count // every // PILOT_RUNS, 1)
+                at = (np.arange(0, count - run, run * every)[:, None] + np.arange(run)).ravel()
                 portion.pilots[every] = portion.only(rows_of(at, stride))
             portion = portion.pilots[every]
         return replace(self, portion=portion, memory=None, whole=self, every=every)

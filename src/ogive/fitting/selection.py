@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from ogive.engine.sums import on_threads
 from ogive.errors import DataError, FormulaError
 from ogive.formula import Expr, evaluate
 
-_WORTH_THREADS = 100_000
+T = TypeVar("T")
+
+_WORTH_THREADS = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +108,11 @@ class Portion:
 
     def only(self, rows: Array) -> "Portion":
         """A copy of a few of the rows."""
-        return Portion(self.frame.take(rows if self.kept is None else self.kept[rows]), None, self.losses)
+        at, columns = rows if self.kept is None else self.kept[rows], self.frame.columns
+        taken = by_column(lambda column: column[at], list(columns.values()), 4 * len(at))
+        return Portion(
+            Frame(dict(zip(columns, taken, strict=True)), Frame({}, self.frame.rows).take(at).rows), None, self.losses
+        )
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,7 @@ class Selection:
     def portion(self, piece: Frame) -> Portion:
         eligible, undecided = self._eligible(piece)
         columns = [piece[name] for name in self.required]
-        gaps = (on_threads if len(piece) > _WORTH_THREADS else map)(_gaps, columns)
+        gaps = by_column(_gaps, columns, len(piece))
         masks = {name: mask for name, mask in zip(self.required, gaps, strict=True) if mask is not None}
         lost = {name: int((mask if eligible is None else mask & eligible).sum()) for name, mask in masks.items()}
         kept = self._without(piece, eligible, list(masks.values()))
@@ -178,6 +184,13 @@ class Selection:
                 [{"frequency": None, "weights": name}],
             )
         return column == 0
+
+
+def by_column(function: Callable[[Column], T], columns: list[Column], rows: int) -> list[T]:
+    """On threads, a few columns to each, if there is enough to do."""
+    size = _WORTH_THREADS // max(rows, 1) + 1
+    batches = [columns[start : start + size] for start in range(0, len(columns), size)]
+    return [each for batch in on_threads(lambda batch: list(map(function, batch)), batches) for each in batch]
 
 
 def case_codes(column: Column) -> Array:

@@ -4,12 +4,14 @@ Such a direction d makes every margin of every row non-negative and some positiv
 subject to a few rows, and adds the rows that d violates until there are none. It runs only when a climb drags.
 """
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from ogive.columns import Array
 from ogive.design.indexes import GroupSums, Pull, summed
+from ogive.errors import ConvergenceError
 from ogive.families.base import Family
 from ogive.fitting.cells import separation_error
 from ogive.fitting.problem import Problem, Rows
@@ -32,10 +34,11 @@ def refuse_separation(problem: Problem, rows: Sample[Rows]) -> None:
     reaches = {name: _reach(rows, direction) for name, rows in restrictions.items()}
     for variable in sorted(reaches, key=reaches.__getitem__):
         held = np.vstack([rows for name, rows in restrictions.items() if name not in needed or name == variable])
-        other = direction if _reach(held, direction) < VIOLATION else search.direction(held)
-        if other is not None:
-            needed.remove(variable)
-            direction = other
+        with suppress(ConvergenceError):
+            other = direction if _reach(held, direction) < VIOLATION else search.direction(held)
+            if other is not None:
+                needed.remove(variable)
+                direction = other
     remedies: list[dict[str, object]] = [{"penalty": "firth"}] if "penalty" in problem.family.options else []
     never = [label for label, count in zip(problem.tally.labels, problem.tally.counts, strict=False) if not count]
     raise separation_error(needed or [f"never choosing {label}" for label in never] or ["the constants"], remedies)
@@ -74,7 +77,9 @@ class _Search:
             found = linprog(
                 -self.objective / size, -self.constraints, zeros[0], held, zeros[1], (-1, 1), options=tolerances
             )
-            if found.status != 0 or self.objective @ found.x < RISE:
+            if found.status != 0:
+                break
+            if self.objective @ found.x < RISE:
                 return None
             wanted = max(2 * len(self.scale), 50)
             worst = _Worst(np.zeros(0), self.constraints[:0], 0.0, wanted)
@@ -84,7 +89,7 @@ class _Search:
                 return found.x if worst.highest > RISE else None
             fresh = np.unique(worst.rows / self.scale, axis=0)
             self.constraints = np.vstack([self.constraints, fresh / np.abs(fresh).max(axis=1, keepdims=True).clip(1.0)])
-        return None
+        raise ConvergenceError("The data is too near separation to tell whether estimates exist: use fewer terms.")
 
 
 class _Worst:

@@ -13,7 +13,7 @@ from ogive.design.layout import Equation, Layout
 from ogive.errors import DataError, FormulaError, listing
 from ogive.families.base import Family
 from ogive.families.multinomial import Choice, ConditionalLogit
-from ogive.fitting.cells import Blind, Sides, find_blind
+from ogive.fitting.cells import Sides, find_blind
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.problem import Problem
 from ogive.fitting.rank import CLEAR, GRAM_NOISE, Basis, choose_basis
@@ -35,7 +35,7 @@ class SetUp(NamedTuple):
     checks: list[tuple[Coding, Sample[Block]]]
 
 
-def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> SetUp:
+def set_up(request: Request, sample: Sample[Block], outcome: Outcome, thorough: bool = False) -> SetUp:
     parts, offered = _parts(request, outcome), sample
     found = survey(request, sample, outcome, parts, None)
     family = create_family(request, found)
@@ -47,12 +47,17 @@ def set_up(request: Request, sample: Sample[Block], outcome: Outcome) -> SetUp:
     if view := blinds[0].view:
         sample = sample.through(view)
         found = survey(request, sample, outcome, parts, found)
+
+    def basis(d: int, excluded: tuple[int, ...] = ()) -> Basis:
+        rows, implied, absorbs = sample.through(parts[d].view), implies_constant(request, d), bool(request.absorbed)
+        design, scale = choose_basis(found.codings[d], rows, implied, excluded, not absorbs, thorough or absorbs)
+        return Basis(replace(design, blind=blinds[d].cells) if blinds[d].cells else design, scale)
+
     with explaining_undefined(checks := _checks(request, found, sample, parts)):
-        bases = [_basis(request, found, sample, parts, d, blind) for d, blind in enumerate(blinds)]
+        bases = [basis(d) for d in range(len(parts))]
         problem = _problem(request, family, found, sample, bases)
         if request.long and (excluded := _unidentified(problem)):
-            bases[0] = _basis(request, found, sample, parts, 0, blinds[0], excluded)
-            problem = _problem(request, family, found, sample, bases)
+            problem = _problem(request, family, found, sample, [basis(0, excluded), *bases[1:]])
     return SetUp(replace(problem, offered=offered), found, blinds[0].notes, checks)
 
 
@@ -114,20 +119,6 @@ def _check_size(request: Request, family: Family, found: Survey) -> None:
             "merge levels or outcomes, or use fewer terms.",
             "formula",
         )
-
-
-def _basis(
-    request: Request,
-    found: Survey,
-    sample: Sample[Block],
-    parts: list[Part],
-    d: int,
-    blind: Blind,
-    excluded: tuple = (),
-) -> Basis:
-    rows, implied = sample.through(parts[d].view), implies_constant(request, d)
-    design, scale = choose_basis(found.codings[d], rows, implied, excluded, coded=not request.absorbed)
-    return Basis(replace(design, blind=blind.cells) if blind.cells else design, scale)
 
 
 def _problem(request: Request, family: Family, found: Survey, sample: Sample[Block], bases: list[Basis]) -> Problem:

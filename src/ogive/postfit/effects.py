@@ -67,7 +67,13 @@ def effects(
     table = Effects(
         results.columns(labels, target.outcomes, numbers),
         f"{lead.capitalize()} the {describe(fit, target.on)}",
-        [*results.notes, *related_columns(fit), *_step_notes(fit, wanted), *errors_note(fit)],
+        [
+            *results.notes,
+            *related_columns(fit),
+            *(note for note in fit.notes if note.startswith("Omitted")),
+            *_step_notes(fit, wanted),
+            *errors_note(fit),
+        ],
         points=target.quantity.is_probability and not scale,
         **presentation(fit, level),
     )

@@ -1,5 +1,6 @@
 """What a model cannot say, because it had to omit the columns that would say it."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -57,13 +58,13 @@ class Omissions:
                 names = [*coding.factors[i].variables, shares_key(coding.factors[i])]
                 for key in ((term, name, level) for name in names for level in levels):
                     columns.setdefault(key, []).append(column)
-        has_own_column = {name for j in kept if len(own := coding.variables_in(coding.recipes[j])) == 1 for name in own}
+        alone = {j: own for j, recipe in enumerate(coding.recipes) if len(own := coding.variables_in(recipe)) == 1}
+        first_kept = {name: j for j in reversed(design.kept) for name in alone.get(j, ())}
         for (term, name, level), own_columns in columns.items():
             if kept.isdisjoint(own_columns):
                 reason = why_omitted(design, own_columns[0], self.fit.request)
-                alone = coding.variables_in(coding.recipes[own_columns[0]]) == {name}
                 # The square of a two-valued variable adds nothing to it, and an empty cell spoils only its own rows.
-                repeats = alone and level is None and name in has_own_column
+                repeats = level is None and own_columns[0] in alone and first_kept.get(name, math.inf) < own_columns[0]
                 if not repeats and (len(term) == 1 or reason in (COLLINEAR, ABSORBED)):
                     yield (name, level), reason
 

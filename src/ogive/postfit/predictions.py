@@ -65,12 +65,13 @@ class Predictor:
                 margin = critical_value(self.level, self.df) * np.sqrt(variances.of(indexes.pulls({0: 1.0})))
                 for name, end in (("conf_low", index - margin), ("conf_high", index + margin)):
                     numbers[name] = next(target.jets(end, 0)).value[None]
-        unknown = np.isnan(value).any(axis=0)
+        unknown = ~np.isfinite(value).all(axis=0)
         problems = None
         if unknown.any():
+            numbers = {name: np.where(unknown, np.nan, column) for name, column in numbers.items()}
             problems = np.full(len(block), None, object)
             problems[unknown] = Reading(target.layout, block.keep(unknown).frame).problems()
-            problems[unknown & ~problems.astype(bool)] = "the prediction is undefined"
+            problems[unknown & ~problems.astype(bool)] = "the prediction is infinite or undefined"
         best = None
         if _has_classes(target):
             best = value.argmax(axis=0) if len(jets) > 1 else (value[0] > self.cutoff).view(np.int8)

@@ -59,7 +59,7 @@ def _facts(fit: Fit) -> Iterator[tuple[str, str]]:
     yield "Formula", request.formula
     if request.gate:
         yield "Selection", request.options["selection"]
-    yield "Models", _modelled(fit)
+    yield "Models", modelled(fit)
     if fit.nobs is None:
         yield "Source", "coefficients that were given, not estimated here"
         return
@@ -91,7 +91,7 @@ def _data(fit: Fit, found: dict[str, Any]) -> str:
     return f"{used}, {fit.dropped:,} {'' if unit == 'rows' else 'rows '}dropped"
 
 
-def _modelled(fit: Fit) -> str:
+def modelled(fit: Fit) -> str:
     family, name = fit.family, fit.outcome.expr.name
     if family.kind == "binary":
         return f"the probability that {name} is {family.outcomes[1]}, rather than {family.outcomes[0]}"

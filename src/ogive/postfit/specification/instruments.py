@@ -13,7 +13,7 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import Linear, System, linear_system, residuals
 from ogive.numerics.linear import quadratic_form, unexplained
 from ogive.numerics.tails import f_tail
-from ogive.postfit.hypotheses import Test, meaningless, tests_table, wald
+from ogive.postfit.hypotheses import Test, meaningless, tests_table
 from ogive.postfit.own_rows import problem_of
 from ogive.tables import Table
 
@@ -48,9 +48,17 @@ def _first_stages(system: System, zz: Array, zx: Array) -> Iterator[Test]:
             stage = inverse @ zx @ mix
             residual = partial(_stage_residuals, mix, stage)
             errors = system.errors(residual, inverse, inverse, _squares(system, residual))
-            statistic, df = wald(outside @ stage, outside, errors.covariance)
+            statistic, df = _robust_wald(outside @ stage, outside, errors.covariance, inverse)
             p_value = f_tail(statistic / df, df, errors.df or math.inf)
             yield Test(f"first stage of {name}", "F", statistic / df, df, p_value)
+
+
+def _robust_wald(values: Array, jacobian: Array, covariance: Array, classical: Array) -> tuple[float, int]:
+    """An interacted term is zero outside its group, and so are some robust variances. Those directions are left out."""
+    whiten = np.linalg.inv(np.linalg.cholesky(jacobian @ classical @ jacobian.T))
+    variances, axes = np.linalg.eigh(whiten @ jacobian @ covariance @ jacobian.T @ whiten.T)
+    real = variances > 1e-10 * variances.max()
+    return float(((whiten @ values @ axes[:, real]) ** 2 / variances[real]).sum()), max(int(real.sum()), 1)
 
 
 def _moment_variance(system: System, theta: Array, zz: Array, classical: bool) -> Array:
