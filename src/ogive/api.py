@@ -58,7 +58,7 @@ def fit(formula: str, data: Any, *, model: str = "logit", **options: Any) -> Mod
         **options: Those in `Options`, and those of the model's own function.
     """
     source = open_data(data, **{name: options.get(name) for name in READING_OPTIONS})
-    origin = os.fspath(data) if isinstance(data, str | os.PathLike) else getattr(source, "origin", None)
+    origin = os.fspath(data) if isinstance(data, str | os.PathLike) else source.origin
     source = source.spelt(_names_given(formula, options))
     request = parse_request(formula, model, options, source.names)
     return Model(estimate(request, *take_in(request, source), origin))

@@ -170,6 +170,16 @@ def test_separation_in_the_other_families(name, changes, culprit):
         SPECIMENS[name].fit(data.assign(**changes(data)))
 
 
+@pytest.mark.parametrize("model", OUTCOMES)
+def test_separation_by_a_few_rows_among_many(model):
+    """A first rough fit to some of the rows does not meet them."""
+    data, few = people(20_000), [100, 612, 1124]
+    data["k"] = 0.0
+    data.loc[few, ["k", "y", "grade", "spend", "visits", "plan"]] = [2.5, 1, 3, 0, 0, "plus"]
+    with pytest.raises(og.SeparationError, match="'k'"):
+        og.fit(f"{OUTCOMES[model]} ~ x + k", data, model=model)
+
+
 @pytest.mark.parametrize("model", ["logit", "cloglog", "oprobit", "mlogit"])
 def test_small_samples_are_refused_exactly_when_a_linear_programme_finds_a_direction(model):
     rng, verdicts = np.random.default_rng(0), []
@@ -183,6 +193,16 @@ def test_small_samples_are_refused_exactly_when_a_linear_programme_finds_a_direc
                 "y ~ a + b + c", {"y": 1 * y, "a": X[:, 0], "b": 5e4 + 1e3 * X[:, 1], "c": X[:, 2] / 1e3}, model=model
             )
     assert 5 < sum(verdicts) < 20
+
+
+@pytest.mark.parametrize("model", ["lpm", "logit"])
+@pytest.mark.parametrize("placeholder", [99_999_999, 1e9])
+def test_one_placeholder_in_two_columns_costs_no_precision(model, placeholder):
+    data = people(20_000)
+    data.loc[100, ["x", "q", "y"]] = [placeholder, placeholder, 1]
+    found, apart = (og.fit(f"y ~ x + {term}", data, model=model).coefficients() for term in ("q", "I(q - x)"))
+    for column in ("estimate", "std_error"):
+        close(numbers(found, column)[2], numbers(apart, column)[2], 1e-6)
 
 
 def test_an_alternative_that_nobody_chooses():
@@ -310,3 +330,10 @@ def test_every_way_to_span_the_constant_gives_the_same_fit():
         same_tables(coded.effects(), plain.effects())
         same_tables(coded.statistics(), plain.statistics())
     same_fits(og.logit("y ~ g / x", DATA), og.logit("y ~ g + g:x", DATA))
+
+
+def test_a_square_gives_no_effect_once_fixed_effects_absorb_the_variable_itself():
+    data = DATA.assign(experience=DATA.year - 1990 - DATA.firm % 7)
+    assert unknown(og.lpm("y ~ experience + I(experience ** 2) | firm + year", data).effects())
+    cubic, quadratic = (og.logit(f"y ~ n + I(n ** 2) {more}", DATA) for more in ("+ I(n ** 3)", ""))
+    close(*(numbers(model.effects(change={"n": (1, 3)})) for model in (cubic, quadratic)))

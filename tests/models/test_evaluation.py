@@ -168,3 +168,8 @@ def test_models_side_by_side_keep_their_own_numbers():
     assert "different rows" in str(og.compare(first, second))
     with pytest.raises(og.DataError, match="different rows"):
         og.lr_test(first, second, 1)
+
+
+def test_a_comparison_says_when_the_events_differ():
+    first, same, opposite = (og.logit("y ~ x", DATA, event=event) for event in (1, 1, 0))
+    assert len(og.compare(first, opposite).notes) > len(og.compare(first, same).notes)

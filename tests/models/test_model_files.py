@@ -1,5 +1,6 @@
 """What a model file holds, and what happens when it is not what it should be."""
 
+import hashlib
 import json
 import os
 import random
@@ -116,3 +117,25 @@ def test_damage_is_refused_unless_it_changes_nothing(name, path):
             assert str(og.load(path)) == str(fitted(name))
         except og.ModelFileError as error:
             assert path.name in str(error)
+
+
+@every()
+def test_a_file_that_was_edited_and_sealed_again_raises_only_our_errors(name, path):
+    text, rng, rows = fitted(name).to_json(), random.Random(name), SPECIMENS[name].data()[:11]
+    places = [
+        place for place, _ in leaves(json.loads(text)) if place and not any(key in range(2, 999) for key in place)
+    ]
+    for _ in range(25):
+        content = parent = json.loads(text)
+        *route, last = rng.choice(places)
+        for key in route:
+            parent = parent[key]
+        parent[last] = rng.choice([None, -1, 10**12, "x", [], {}, [[1]], True])
+        body = {key: value for key, value in content.items() if key not in ("format", "version", "checksum")}
+        seal = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+        path.write_text(json.dumps(content | {"checksum": seal}))
+        try:
+            model = og.load(path)
+            assert str(model) and len(model.predict(rows)) >= len(rows) and len(model.effects(at="mean"))
+        except og.OgiveError as error:
+            assert str(error)

@@ -200,3 +200,11 @@ def test_restrictions_may_repeat_but_not_contradict_each_other():
 def test_a_likelihood_ratio_needs_nested_models(formula, model):
     with pytest.raises(og.OgiveError):
         og.lr_test(og.logit("y ~ x + d", DATA), og.fit(formula, DATA, model=model))
+
+
+def test_a_strong_instrument_stays_strong_when_it_is_interacted():
+    table = og.lpm("y ~ g | dose + dose:g ~ q + q:g", DATA).test_instruments()
+    # Outside its group an interaction's first stage is exact, so only the group's own slope can be tested.
+    own = smf.ols("dose ~ q", DATA[DATA.g == "west"]).fit(cov_type="HC0").tvalues["q"] ** 2 * 594 / 600
+    row = row_of(table, tested="first stage of dose:g[T.west]")
+    close(row["statistic"] * row["df"], own, 1e-6)

@@ -50,6 +50,7 @@ class Source(ABC):
     """
 
     names: list[str]
+    origin: str | None = None  # the file's name, for data that was not opened by its path
     from_files = False
 
     @abstractmethod

@@ -51,13 +51,13 @@ class Category:
             if levels is not column.levels:
                 table = np.array([*map(self.position, column.levels), -1], np.intp)
                 self._last[0] = (column.levels, table)
-            return table[column.codes]
+            return table.take(column.codes)
         values, positions = self._numbers
         if (whole := _small_whole_numbers(column)) is not None:
             table = np.full(whole.max(initial=0) + 1, -1, np.intp)
             fits = (values >= 0) & (values < len(table)) & (values == np.floor(values))
             table[values[fits].astype(np.intp)] = positions[fits]
-            return table[whole]
+            return table.take(whole)
         nearest = np.minimum(np.searchsorted(values, column), len(values) - 1)
         return np.where(values[nearest] == column, positions[nearest], -1)
 
@@ -95,7 +95,8 @@ def count_levels(column: Column, weight: Array | None, most: int) -> LevelCounts
     if isinstance(column, Labels):
         return np.bincount(column.codes + np.intp(1), weight, len(column.levels) + 1)[1:]
     if (whole := _small_whole_numbers(column)) is not None:
-        counts = np.bincount(whole, weight)
+        ones = int(np.count_nonzero(whole)) if weight is None and whole.max() == 1 else None
+        counts = np.bincount(whole, weight) if ones is None else np.array([len(whole) - ones, ones])
         values = np.flatnonzero(counts)
         counts = counts[values]
     else:

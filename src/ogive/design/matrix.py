@@ -182,13 +182,12 @@ class Matrix:
         if not other.strips:
             return
         # Two columns go as one of complex numbers, because finding each row's sum costs more than adding to it.
-        count = len(self.dense)
-        pairs = np.zeros((-(-count // 2), len(weight)), complex)
-        np.multiply(self.dense[::2], weight, out=pairs.real)
-        np.multiply(self.dense[1::2], weight, out=pairs.imag[: count // 2])
+        pairs = [np.empty(len(weight), complex) for _ in self.dense[::2]]
+        for i, column in enumerate([*self.dense, 0.0][: 2 * len(pairs)]):
+            np.multiply(column, weight, out=pairs[i // 2].imag if i % 2 else pairs[i // 2].real)
         for strip in other.strips:
             sums = np.array([strip.add_up(pair) for pair in pairs]).reshape(-1, strip.size)
-            yield strip, np.stack([sums.real, sums.imag], axis=1).reshape(-1, strip.size)[:count]
+            yield strip, np.stack([sums.real, sums.imag], axis=1).reshape(-1, strip.size)[: len(self.dense)]
 
     def between(self, middle: Array, other: "Matrix") -> Array:
         """x′ M z for each row."""

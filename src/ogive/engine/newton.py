@@ -16,8 +16,11 @@ from ogive.errors import ConvergenceError
 from ogive.numerics.linear import absolute_inverse, inverse
 from ogive.progress import track
 
-TOLERANCE = 4e-9
-"""The Hessian is taken this close to the maximum. The step from there is still made, which squares the error."""
+TOLERANCE = 1e-8
+"""The Hessian is taken this close to the maximum, which makes standard errors right to nine digits or more.
+
+The step from there is still made, and squares the error of the estimates.
+"""
 MOST_ITERATIONS = 200
 SLOW_ITERATIONS = 12
 FLAT = 100.0
@@ -124,7 +127,7 @@ def maximise(
             break
         # An exact step squares the error. Others shrink it as the last one did, or as a good guide does.
         rate = size if exact else size / last_size if 0 < last_size < math.inf else 0.03
-        order = 2 if not guide or _hessian_pays(size, rate, tolerance, guide.hessian_cost) else 1
+        order = 2 if not guide or _hessian_pays(size, rate, tolerance, math.inf if exact else guide.hessian_cost) else 1
         step *= min(1.0, (20 + 4 * reach.max(initial=0.0)) / max(np.abs(step * scale).max(initial=0.0), 1.0))
         moved = _line_search(function, theta, point, step, order)
         if moved is None and exact:
@@ -141,9 +144,9 @@ def maximise(
 
 def _hessian_pays(size: float, rate: float, tolerance: float, cost: float) -> bool:
     """Whether the next point should be the last, or a fresh Hessian would save more steps than it costs."""
-    if size * rate <= tolerance or rate >= 1:
+    if size * rate <= 0.6 * tolerance or rate >= 1:
         return True
-    return math.log(tolerance / size) / math.log(rate) > cost + 4
+    return math.log(tolerance / size) / math.log(rate) > cost + 2.5
 
 
 def _line_search(function: Function, theta: Array, point: Point, step: Array, order: int) -> tuple[Array, Point] | None:

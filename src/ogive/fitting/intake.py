@@ -21,7 +21,7 @@ from ogive.formula.tokens import quote_name
 
 def take_in(request: Request, source: Source) -> tuple[Sample[Block], Outcome]:
     roles, options = request.roles(), request.options
-    used = replace(request, where=None).roles()
+    used = replace(request, where=None).roles() if request.where else roles
     optional = outcome_only(request)
     required = tuple(name for name in used if name not in optional)
     selection = Selection(

@@ -126,7 +126,7 @@ def working_numbers(family: Family, layout: Layout) -> int:
     inputs = layout.index_count + min(layout.extra_count, 3 if family.kind == "ordered" else 100)
     numbers = dense * (layout.stride + 1) + inputs * (inputs + 4) + family.row_cost + 8
     # Each block has a whole Hessian to fill, which many levels make large, so their blocks are larger too.
-    return numbers * 2 // 3 if any(design.strips for design in layout.designs) else numbers
+    return numbers // 2 if any(design.strips for design in layout.designs) else numbers
 
 
 def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> Rows:

@@ -24,7 +24,7 @@ CLEAR = 1e-5
 """With this share of each column unexplained, the Gram matrix keeps about eleven digits."""
 FAR = 0.95
 """A column is centred if its mean accounts for more than this share of its mean square."""
-CENTRE_ROWS = 256
+FEW_ROWS = 2_048
 GRAM_NOISE = 1e-8
 NEGLIGIBLE = 1e-9
 """Of a column's spread. Data written to ten digits is no more exact than this."""
@@ -63,9 +63,13 @@ def choose_basis(
     design = Design(coding, tuple(j for j in range(len(coding.names)) if j not in excluded), coded)
     sample = sample.sized(2 * design.dense_count + 16)
     pilot = sample if thorough else sample.pilot(design.width)
-    design = replace(design, centre=_centre(design, sample))
-    for rows in dict.fromkeys([pilot, sample]):
-        count, gram = rows.sum(partial(_gram, design))
+    few = sample if pilot is sample else pilot.thinned(max(FEW_ROWS, 12 * design.width))
+    count, gram = few.sum(partial(_gram, design))
+    if (centre := _centre(design, gram / count)) is not None:
+        design = replace(design, centre=centre)
+    for rows in dict.fromkeys([few, pilot, sample]):
+        if rows is not few or centre is not None:
+            count, gram = rows.sum(partial(_gram, design))
         if _is_clear(design, gram, count):
             break
     else:
@@ -97,20 +101,15 @@ def _gram(design: Design, block: Block) -> tuple[int, Array]:
     return len(block), matrix.cross(matrix, np.ones(len(block)))
 
 
-def _centre(design: Design, sample: Sample[Block]) -> Array | None:
+def _centre(design: Design, moments: Array) -> Array | None:
     """Any centre within the data will do, so a few rows supply it. Columns that lie near zero need none."""
     if not design.has_intercept:
         return None
-
-    def moments(block: Block) -> tuple[Array, Array]:
-        dense = matrix_of(design, block).dense
-        return dense.sum(axis=1), np.einsum("kn,kn->k", dense, dense)
-
-    sums, squares = sample.thinned(CENTRE_ROWS).sum(moments)
-    means, squares = sums / max(sums[0], 1.0), squares / max(sums[0], 1.0)
+    dense = slice(1, design.dense_count)
+    far = moments[0, dense] ** 2 > FAR * moments.diagonal()[dense]
     centre = np.zeros(len(design.coding.names))
-    centre[design.order[1 : design.dense_count]] = np.where(means**2 > FAR * squares, means, 0.0)[1:]
-    return centre
+    centre[design.order[dense]] = moments[0, dense] * far
+    return centre if far.any() else None
 
 
 def _is_clear(design: Design, gram: Array, count: int, columns: slice = slice(None)) -> bool:
@@ -189,8 +188,9 @@ def _whitened(design: Design, kept: list[int], factor: Array, count: int) -> Des
     if len(places) != reduced.dense_count or unexplained(triangle.T @ triangle, CLEAR).all():
         return reduced
     triangle /= np.sqrt(count)
-    centre = None if design.centre is None else design.centre.copy()
-    if centre is not None:
+    centre = None
+    if design.has_intercept:
+        centre = np.zeros(len(design.coding.names)) if design.centre is None else design.centre.copy()
         centre[reduced.order[1 : len(places)]] += triangle[0, 1:] / triangle[0, 0]
         triangle[0], triangle[0, 0] = 0.0, 1.0
     return replace(reduced, centre=centre, whitening=np.tril(np.linalg.inv(triangle).T))

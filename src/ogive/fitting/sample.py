@@ -38,7 +38,9 @@ class Plan:
     def spans(self, portion: Portion) -> list[slice]:
         stride = self.selection.stride
         count = portion.count // stride
-        most = min(max(BLOCK_NUMBERS // self.numbers, SMALLEST_BLOCK), LARGEST_BLOCK)
+        # Python's share of the work grows with the columns, so wide blocks may take up to twice the room.
+        most = int(BLOCK_NUMBERS / self.numbers * min(1 + self.numbers / 400, 2))
+        most = min(max(most, SMALLEST_BLOCK), LARGEST_BLOCK)
         blocks = -(-count // most)
         if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:
             blocks += blocks % 2  # an even number leaves neither of two cores idle

@@ -88,7 +88,10 @@ class _Search:
             if not len(worst.margins):
                 return found.x if worst.highest > RISE else None
             fresh = np.unique(worst.rows / self.scale, axis=0)
-            self.constraints = np.vstack([self.constraints, fresh / np.abs(fresh).max(axis=1, keepdims=True).clip(1.0)])
+            fresh /= np.abs(fresh).max(axis=1, keepdims=True).clip(1.0)
+            if (fresh @ found.x > -VIOLATION).all():
+                return None  # an outlier's row is violated by less than the programme can resolve
+            self.constraints = np.vstack([self.constraints, fresh])
         raise ConvergenceError("The data is too near separation to tell whether estimates exist: use fewer terms.")
 
 

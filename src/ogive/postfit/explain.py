@@ -96,7 +96,7 @@ class Effects(Table):
             return 1.0
         _, sd, low, high = scope.spreads[name]
         step = 10.0 ** math.floor(math.log10(sd * 0.9)) if sd > 0 else 1.0
-        return max(step, 1.0) if low.is_integer() and high.is_integer() and high - low > 1 else step
+        return max(step, 1.0) if low.is_integer() and high.is_integer() and sd > 0.4 else step
 
 
 def _decimals(size: float) -> int:

@@ -13,6 +13,7 @@ from ogive.formula.tokens import quote_name
 from ogive.postfit.variables import categories_of
 
 ROWS = 2_048
+FEW_ROWS = 48
 MOST_COLUMNS = 300
 LEAST_EXPECTED = 4
 """Two 0/1 columns that never meet count as exclusive if chance would have had them meet this often."""
@@ -36,13 +37,15 @@ def _notes(names: list[str], binary: frozenset[str], block: Block) -> list[str]:
     if not np.isfinite(columns.sum()):
         columns = columns[:, np.isfinite(columns).all(axis=0)]
     flags = [i for i, name in enumerate(names) if name in binary]
-    return [*_products(names, columns), *_exclusive([names[i] for i in flags], columns[flags])]
+    return [*_products(names, columns, bool(flags)), *_exclusive([names[i] for i in flags], columns[flags])]
 
 
-def _products(names: list[str], columns: Array) -> Iterator[str]:
-    """A product, or a multiple of one such as age² / 100, points the same way as its column."""
-    few = columns[:, :: max(columns.shape[1] * len(names) ** 2 // 20_000, 1)]
-    few = few if few.shape[1] >= 24 else columns[:, :: columns.shape[1] // 24 + 1]
+def _products(names: list[str], columns: Array, sparse: bool) -> Iterator[str]:
+    """A product, or a multiple of one such as age² / 100, points the same way as its column.
+
+    A few rows find the candidates: more if some columns are `sparse`, and could be zero in all of those.
+    """
+    few = columns[:, :: columns.shape[1] // (FEW_ROWS if len(names) > 20 or not sparse else 10 * FEW_ROWS) + 1]
     pairs = np.nonzero(np.tri(len(names), dtype=bool).T)
     seen = set()
     for pair, c in zip(

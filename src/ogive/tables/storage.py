@@ -21,6 +21,8 @@ def python_values(column: Stored) -> list[Any]:
         values = list(column)
     else:
         values = column.tolist() if isinstance(column, np.ndarray) else column.to_list()
+    if set(map(type, values)) <= {str, int, bool, type(None)}:
+        return values
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
     return [None if isinstance(value, float) and math.isnan(value) else value for value in values]
 
@@ -54,8 +56,8 @@ def polars_series(name: str, column: Stored) -> "pl.Series":
     if isinstance(column, pl.Series) and column.dtype != pl.Null:
         return (column.fill_nan(None) if column.dtype.is_float() else column).alias(name)
     values = python_values(column)
-    if any(value is not None for value in values):
-        return pl.Series(name, values, strict=False)
+    if values.count(None) < len(values):
+        return pl.Series(name, values, pl.String if set(map(type, values)) == {str} else None, strict=False)
     was_float = name in (*ESTIMATES, *TESTS) or any(isinstance(x, float) for x in column[:1])
     return pl.Series(name, values, pl.Float64 if was_float else pl.String)
 

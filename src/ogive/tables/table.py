@@ -89,7 +89,7 @@ class Table:
         """The raw values as a Polars frame."""
         import polars as pl
 
-        return pl.DataFrame({name: storage.polars_series(name, column) for name, column in self._data.items()})
+        return pl.DataFrame([storage.polars_series(name, column) for name, column in self._data.items()])
 
     def to_pandas(self) -> "pd.DataFrame":
         """The raw values as a pandas frame. pandas must be installed."""

@@ -57,7 +57,7 @@ class Dataset:
     @classmethod
     def open(cls, origin: Origin, reading: dict[str, Any]) -> "Dataset":
         source, notes = open_data(origin.data(), **reading), list[str]()
-        source.origin = None if origin.example else origin.name  # type: ignore[attr-defined]
+        source.origin = None if origin.example else origin.name
         columns = profile_columns(source, source.names, notes)
         return cls(origin, source, columns, notes)
 
