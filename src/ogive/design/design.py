@@ -103,7 +103,7 @@ class Design:
             natural[0] -= self.centre[dense] @ natural[dense]
         return natural
 
-    def matrix(self, factors: Factors, borrow: bool = False) -> tuple[Matrix, Array | None]:
+    def matrix(self, factors: Factors, borrow: bool = False, checked: bool = True) -> tuple[Matrix, Array | None]:
         """The working columns, and which rows have none, if any. Those rows are zero.
 
         If allowed to `borrow` the data's own memory, it may, and then leaves out the intercept.
@@ -116,7 +116,9 @@ class Design:
         plain = borrow and vectors and stack.rows >= FEWEST_BORROWED and not stack.centres and self.whitening is None
         borrowed = side_by_side(vectors) if plain else None
         dense = stack.dense() if borrowed is None else borrowed
-        unknown = ~np.isfinite(sum((each for each in values if each is not None), np.ones(len(dense)) @ dense))
+        unknown = np.zeros(stack.rows, bool)
+        if checked:
+            unknown = ~np.isfinite(sum((each for each in values if each is not None), np.ones(len(dense)) @ dense))
         for i in self.coding.categories.keys() - factors.shares.keys():
             unknown |= factors[i] < 0
         for cell in self.blind:

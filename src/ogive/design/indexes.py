@@ -82,7 +82,7 @@ class Indexes:
         """Values to be added up along with the gradient, in a place after its last parameter."""
         return Pull(ONE, slice(self.size + place, self.size + place + 1), values)
 
-    def gram(self, second: Mapping[tuple[int, int], Value], weight: Array | None = None) -> Array:
+    def gram(self, second: Mapping[tuple[int, int], Value], weight: Array | None = None, rough: bool = False) -> Array:
         """The summed Hessian in the parameters, given each row's in the inputs."""
         out = np.zeros((self.size, self.size))
         active = {i for pair in second for i in pair}
@@ -91,7 +91,7 @@ class Indexes:
             for right in slots[i:]:
                 pair = (min(left.input, right.input), max(left.input, right.input))
                 if pair in second:
-                    part = left.matrix.cross(right.matrix, self._vector(second[pair], weight))
+                    part = left.matrix.cross(right.matrix, self._vector(second[pair], weight), rough)
                     out[left.at, right.at] += part
                     if right is not left:
                         out[right.at, left.at] += part.T

@@ -129,12 +129,13 @@ class Reading:
                     self._factors[key] = Factors(design.coding, rows)
                 yield index, design, self._factors[key], at, equation.varies
 
-    def indexes(self) -> Indexes:
+    def indexes(self, checked: bool = True) -> Indexes:
+        """Unless `checked`, infinite values are not looked for."""
         layout = self.layout
         built: dict[Factors, tuple[Matrix, Array | None]] = {}
         slots, shifts = [], []
         for index, design, factors, at, _ in self._uses():
-            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow=True)
+            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, True, checked)
             if design.width:
                 slots.append(Slot(index, matrix, at))
             if design.has_intercept and matrix.stack is None:

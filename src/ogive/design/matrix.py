@@ -148,8 +148,8 @@ class Matrix:
             sums[strip.places] += strip.add_up(vector)
         return sums
 
-    def cross(self, other: "Matrix", weight: Array) -> Array:
-        """X′ diag(w) Z."""
+    def cross(self, other: "Matrix", weight: Array, rough: bool = False) -> Array:
+        """X′ diag(w) Z. If it may be `rough`, a wide one is worked out in single precision."""
         if other.is_constant:
             return np.outer(self.add_up(weight), other.add_up(np.ones(1)))
         if self.is_constant or len(self.dense) > len(other.dense):
@@ -159,9 +159,9 @@ class Matrix:
             and not other.strips
             and self.dense.shape[0] + other.dense.shape[0] == self.width + other.width
         ):
-            return _dense_cross(self.dense, other.dense, weight)
+            return _dense_cross(self.dense, other.dense, weight, rough)
         out = np.zeros((self.width, other.width))
-        out[_mesh(self.places, other.places)] = _dense_cross(self.dense, other.dense, weight)
+        out[_mesh(self.places, other.places)] = _dense_cross(self.dense, other.dense, weight, rough)
         for strip, sums in self._by_strip(other, weight):
             out[self.places, strip.places] = sums
         if other is self:
@@ -218,10 +218,12 @@ def _mesh(rows: slice | Array, columns: slice | Array) -> tuple[slice | Array, s
     return (rows, columns) if isinstance(rows, slice) or isinstance(columns, slice) else (rows[:, None], columns)
 
 
-def _dense_cross(left: Array, right: Array, weight: Array) -> Array:
+def _dense_cross(left: Array, right: Array, weight: Array, rough: bool) -> Array:
     if left is right and len(left) > NARROW and (weight.min() >= 0 or weight.max() <= 0):
-        rooted = left * np.sqrt(np.abs(weight))
-        return np.dot(rooted, rooted.T) * np.sign(weight.sum())  # NumPy sees the symmetry, and halves the work
+        rooted = np.multiply(left, np.sqrt(np.abs(weight)), out=np.empty(left.shape, np.float32 if rough else float))
+        product = np.dot(rooted, rooted.T).astype(float)  # NumPy sees the symmetry, and halves the work
+        in_range = not rough or 1e-30 < product.diagonal().min() <= product.diagonal().max() < 1e30
+        return product * np.sign(weight.sum()) if in_range else _dense_cross(left, right, weight, False)
     if len(right) > NARROW or len(weight) <= 4 * TILE:
         return (left * weight) @ right.T
     product = np.zeros((len(left), len(right)))

@@ -16,8 +16,8 @@ from ogive.errors import ConvergenceError
 from ogive.numerics.linear import absolute_inverse, inverse
 from ogive.progress import track
 
-TOLERANCE = 1e-8
-"""The Hessian is taken this close to the maximum, which makes standard errors right to nine digits or more.
+TOLERANCE = 5e-9
+"""The Hessian is taken this close to the maximum. Standard errors are then off by about a twentieth of that.
 
 The step from there is still made, and squares the error of the estimates.
 """
@@ -39,7 +39,9 @@ class Point(NamedTuple):
 
 
 Function: TypeAlias = Callable[[Array, int], Point]
-"""Takes the parameters and the highest order of derivative wanted, 1 or 2."""
+"""Takes the parameters and the highest order of derivative wanted: 1, 2 or `ROUGHLY`."""
+ROUGHLY = 3
+"""Asks for a Hessian that only has to steer, so that a few digits will do."""
 
 
 class Visit(NamedTuple):
@@ -100,7 +102,8 @@ def maximise(
         floor: A start whose value is not above this is refused.
         watcher: Is told how the climb goes.
     """
-    theta, point = start, function(start, 1 if guide else 2)
+    order = 1 if guide else 2
+    theta, point = start, function(start, order)
     if not (point.value > floor and _is_finite(point)):
         raise ConvergenceError("The likelihood is not finite at the start: look for extreme values in the data.")
     curvature = guide.inverse if guide else np.empty(0)
@@ -115,7 +118,8 @@ def maximise(
         reach = np.abs(theta * scale)
         size = float((np.abs(step * scale) / (1 + reach / 10)).max(initial=0.0))
         rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
-        if concave and (size <= tolerance or (rounded_off and size < (1e-3 if iteration > SLOW_ITERATIONS else 1e-5))):
+        settled = size <= tolerance or (rounded_off and size < (1e-3 if iteration > SLOW_ITERATIONS else 1e-5))
+        if concave and settled and order != ROUGHLY:
             assert point.information is not None
             if (curvature.diagonal() * scale**2).max(initial=0.0) > FLAT**2:
                 watcher.slow()  # one long step can land where the gradient has underflowed
@@ -127,12 +131,14 @@ def maximise(
             break
         # An exact step squares the error. Others shrink it as the last one did, or as a good guide does.
         rate = size if exact else size / last_size if 0 < last_size < math.inf else 0.03
-        order = 2 if not guide or _hessian_pays(size, rate, tolerance, math.inf if exact else guide.hessian_cost) else 1
+        order = _next_order(size, rate, tolerance, math.inf if exact else guide.hessian_cost) if guide else 2
+        order = 2 if order == ROUGHLY and iteration > SLOW_ITERATIONS / 2 else order
         step *= min(1.0, (20 + 4 * reach.max(initial=0.0)) / max(np.abs(step * scale).max(initial=0.0), 1.0))
         moved = _line_search(function, theta, point, step, order)
         if moved is None and exact:
             break
-        step, reached = moved or (0 * step, function(theta, 2))
+        order = order if moved else 2
+        step, reached = moved or (0 * step, function(theta, order))
         if reached.information is None:
             curvature = _bfgs(curvature, step, point.gradient - reached.gradient)
         theta, point, last_size, last_exact = theta + step, reached, size, exact
@@ -142,11 +148,11 @@ def maximise(
     raise ConvergenceError(NO_MAXIMUM)
 
 
-def _hessian_pays(size: float, rate: float, tolerance: float, cost: float) -> bool:
-    """Whether the next point should be the last, or a fresh Hessian would save more steps than it costs."""
+def _next_order(size: float, rate: float, tolerance: float, cost: float) -> int:
+    """The Hessian if the next point should be the last, or a rough one if that saves more steps than it costs."""
     if size * rate <= 0.6 * tolerance or rate >= 1:
-        return True
-    return math.log(tolerance / size) / math.log(rate) > cost + 2.5
+        return 2
+    return ROUGHLY if math.log(tolerance / size) / math.log(rate) > cost + 2.5 else 1
 
 
 def _line_search(function: Function, theta: Array, point: Point, step: Array, order: int) -> tuple[Array, Point] | None:

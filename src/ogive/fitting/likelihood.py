@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.columns import Array
+from ogive.design.matrix import NARROW
 from ogive.engine.newton import (
     NO_MAXIMUM,
+    ROUGHLY,
     TOLERANCE,
     UNWATCHED,
     Function,
@@ -29,6 +31,8 @@ from ogive.numerics.linear import null_space
 
 RIDGE = 1e6
 """An extra whose variance the other parameters inflate this much is not identified."""
+DEAR_ROWS = 500_000
+"""Beyond this a pass is dear, and the last one is spared if standard errors are right to nine digits without it."""
 PILOT_TOLERANCE = 0.03
 PILOT_PRIOR = 0.01
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
@@ -84,8 +88,17 @@ def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
         in_pieces = likelihood.rows.portion is None
         guide = None if in_pieces else Guide(warm.top.covariance * warm.share, _hessian_cost(problem))
         floor = (warm.top.value - 10 * abs(warm.top.value)) / warm.share  # a pilot can miss an outlier that matters
+        tolerance = TOLERANCE * (4 if guide and problem.size.observations > DEAR_ROWS else 1)
         with suppress(ConvergenceError):
-            return maximise(likelihood, warm.top.theta, problem.scale, guide=guide, floor=floor, watcher=watcher)
+            return maximise(
+                likelihood,
+                warm.top.theta,
+                problem.scale,
+                guide=guide,
+                tolerance=tolerance,
+                floor=floor,
+                watcher=watcher,
+            )
     return maximise(likelihood, start, problem.scale, watcher=watcher)
 
 
@@ -138,7 +151,7 @@ def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm |
     precision = PILOT_PRIOR * weight / problem.size.observations * problem.scale**2
 
     def penalised(theta: Array, order: int) -> Point:
-        value, gradient, information = pilot(theta, 2)
+        value, gradient, information = pilot(theta, ROUGHLY)
         pull = precision * (theta - start)
         return Point(value - pull @ (theta - start) / 2, gradient - pull, information + np.diag(precision))
 
@@ -154,10 +167,7 @@ def _weight(block: Block) -> float:
 
 
 def _hessian_cost(problem: Problem) -> float:
-    """In gradient passes."""
+    """Of a rough one, in gradient passes, as measured."""
     layout = problem.layout
-    return (
-        1
-        + math.sqrt(sum(design.dense_count for design in layout.designs) * layout.index_count) / 3
-        + layout.index_count / 3
-    )
+    columns = min(sum(design.dense_count for design in layout.designs), NARROW) * layout.index_count
+    return 1 + (math.sqrt(columns) + layout.index_count) / 3

@@ -11,7 +11,7 @@ from ogive.columns import Array
 from ogive.design.indexes import Indexes, summed
 from ogive.design.layout import Layout, Reading
 from ogive.design.matrix import Matrix
-from ogive.engine.newton import Point, Visit
+from ogive.engine.newton import ROUGHLY, Point, Visit
 from ogive.families.base import Family, Tally
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.request import Request
@@ -130,7 +130,8 @@ def working_numbers(family: Family, layout: Layout) -> int:
 
 
 def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> Rows:
-    indexes, y = Reading(layout, block.frame).indexes(), outcome.read(block.frame)
+    """Infinite values need no search here: they make the gradient infinite too, and are then looked for."""
+    indexes, y = Reading(layout, block.frame).indexes(checked=outcome.gate is not None), outcome.read(block.frame)
     if outcome.gate and indexes.offset is not None:
         indexes.offset[0, np.isnan(y)] = 0.0
     if indexes.offset is not None and np.isnan(indexes.offset).any():
@@ -140,6 +141,10 @@ def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> 
 
 
 def _derivatives(family: Family, theta: Array, order: int, rows: Rows) -> tuple[float, Array, Array | None]:
-    jet, weight = rows.loglik(family, theta, order), rows.block.weight
+    jet, weight = rows.loglik(family, theta, min(order, 2)), rows.block.weight
     gradient = summed(rows.indexes.pulls(jet.first, weight), len(theta))
-    return rows.block.total(jet.value), gradient, rows.indexes.gram(jet.second or {}, weight) if order > 1 else None
+    return (
+        rows.block.total(jet.value),
+        gradient,
+        rows.indexes.gram(jet.second or {}, weight, order == ROUGHLY) if order > 1 else None,
+    )

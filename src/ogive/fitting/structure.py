@@ -21,7 +21,7 @@ from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Part, Survey, survey
-from ogive.fitting.undefined import explaining_undefined
+from ogive.fitting.undefined import UndefinedRowError, explaining_undefined
 from ogive.formula import Terms
 from ogive.numerics.linear import unexplained
 
@@ -138,6 +138,8 @@ def _unidentified(problem: Problem) -> tuple[int, ...]:
     def shares(rows: Sample, tolerance: float) -> tuple[Array, Array]:
         value, _, information = replace(likelihood, rows=rows)(np.zeros(layout.size), 2)
         assert information is not None
+        if not np.isfinite(information).all():
+            raise UndefinedRowError
         flat = information.diagonal() <= 1e-14 * abs(value) * plain.scale**2
         return flat, unexplained((information * ~flat * ~flat[:, None])[np.ix_(order, order)], tolerance)
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ogive.design.coding import Coding, Factors
-from ogive.errors import DataError, listing
+from ogive.errors import ConvergenceError, DataError, listing
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.formula import Expr
@@ -19,14 +19,16 @@ class UndefinedRowError(Exception):
 
 @contextmanager
 def explaining_undefined(checks: Sequence[tuple[Coding, Sample[Block]]]) -> Iterator[None]:
-    """Turn that into an error that names the first factor at fault, and counts its rows."""
+    """Turn that, or a climb that fails for it, into an error that names the factor and counts its rows."""
     try:
         yield
-    except UndefinedRowError:
+    except (UndefinedRowError, ConvergenceError) as error:
         for coding, sample in checks:
             for factor, rows in zip(coding.factors, sample.sum(partial(_count, coding)), strict=True):
                 if rows:
                     raise undefined_values(factor, rows) from None
+        if isinstance(error, ConvergenceError):
+            raise
         raise DataError("A product of columns is too large to compute: rescale them.", "formula") from None
 
 

@@ -83,10 +83,12 @@ class Logistic(Symmetric):
         return x.chain(value, density, density * (other - value) if x.order > 1 else None)
 
     def log_cdf(self, x: Value, order: int) -> tuple[Array, Value, Value]:
-        odds = np.maximum(x, -LARGEST_EXPONENT)
-        np.exp(np.negative(odds, out=odds), out=odds)
+        odds, is_extreme = np.negative(x), not x.min(initial=0.0) >= -LARGEST_EXPONENT
+        np.exp(np.minimum(odds, LARGEST_EXPONENT, out=odds) if is_extreme else odds, out=odds)
         value = np.log1p(odds)
-        np.minimum(np.negative(value, out=value), x, out=value)  # past the clip, log F is x itself
+        np.negative(value, out=value)
+        if is_extreme:
+            np.minimum(value, x, out=value)  # past the clip, log F is x itself
         total = odds + 1
         odds /= total
         return value, odds, np.negative(np.divide(odds, total, out=total), out=total) if order > 1 else None
