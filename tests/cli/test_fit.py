@@ -1,6 +1,7 @@
 import io
 import shlex
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import docx
@@ -8,8 +9,10 @@ import polars as pl
 import pytest
 
 import ogive as og
+from ogive.cli.options import Particular, Reading, Sample
 from ogive.cli.spelling import respelt
 from ogive.examples import EXAMPLES
+from ogive.families import MODELS
 
 FORMULA = "approved ~ credit_score + log(income)"
 
@@ -20,6 +23,18 @@ def assert_same_fit(printed, fitted):
             {key: pytest.approx(x) if isinstance(x, float) else x for key, x in row.items()}
             for row in getattr(fitted, name)().rows()
         ]
+
+
+def test_every_option_of_a_fit_has_a_flag():
+    options = {*og.Options.__annotations__, *(option for family in MODELS.values() for option in family.options)}
+    assert {field.name for group in (Particular, Reading, Sample) for field in fields(group)} == options
+
+
+def test_a_multinomial_probit_takes_its_own_options(ogive):
+    og.example("plans").head(200).write_csv("plans.csv")
+    options = ["--model", "mprobit", "--errors", "independent", "--draws", "100", "--save", "plans.json"]
+    assert ogive("fit", "plans.csv", "plan ~ logins", *options).status == 0
+    assert og.load("plans.json").options == {"errors": "independent", "draws": 100}
 
 
 def test_fit_prints_estimates_effects_and_fit(ogive):

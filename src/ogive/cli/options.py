@@ -87,6 +87,8 @@ class Particular:
         case: In long choice data, the column that says who is choosing.
         alternative: In long choice data, the column that names each option.
         nests: A nest and its members, such as public=train,bus. Repeat it for each nest.
+        errors: A multinomial probit's errors: free or independent.
+        draws: The draws with which a multinomial probit simulates five alternatives or more.
         exposure: For counts, the column of time or size at risk.
         offset: For counts, an expression added to the index, such as "log(years)".
         left: A Tobit's lower limit (0 unless given), or none.
@@ -102,6 +104,8 @@ class Particular:
     case: Name = None
     alternative: Name = None
     nests: Annotated[Repeated, Parameter(metavar="NAME=A,B")] = None
+    errors: Text = None
+    draws: Annotated[int | None, Parameter(metavar="N")] = None
     exposure: Name = None
     offset: Text = None
     left: Limit = None
