@@ -6,7 +6,6 @@ import os
 import socket
 import threading
 import webbrowser
-from collections.abc import AsyncIterator
 
 import uvicorn
 from starlette.applications import Starlette
@@ -35,23 +34,13 @@ def create_app(file: str | os.PathLike[str] | None = None) -> Starlette:
     # Windows takes these from its registry, where they are often wrong, and a browser then refuses the file.
     for extension, kind in ((".js", "text/javascript"), (".css", "text/css"), (".svg", "image/svg+xml")):
         mimetypes.add_type(kind, extension)
-    workbench = create_workbench(file)
-
-    @contextlib.asynccontextmanager
-    async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        # Starlette does not run a mounted app's start-up and clean-up.
-        async with workbench.router.lifespan_context(workbench):
-            yield
-
     routes = [
         *ROUTES,
         Route("/vega.js", chart_script),
         Mount("/static", StaticFiles(packages=[("ogive.app", "static")])),
-        Mount("/workbench", workbench),
+        Mount("/workbench", create_workbench(file)),
     ]
-    return Starlette(
-        routes=routes, middleware=[Middleware(Guard)], lifespan=lifespan, exception_handlers={404: not_found}
-    )
+    return Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers={404: not_found})
 
 
 def listen(port: int | None) -> socket.socket:

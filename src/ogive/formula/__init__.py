@@ -3,19 +3,17 @@
 from ogive.formula.coding import code_terms
 from ogive.formula.evaluation import differentiate, evaluate
 from ogive.formula.expr import Expr
-from ogive.formula.learning import Scan, check_state, learn
+from ogive.formula.learning import check_state, learn
 from ogive.formula.parser import parse_expression
 from ogive.formula.restrictions import parse_combination, parse_restrictions
 from ogive.formula.tokens import names_in
 from ogive.formula.transforms import State, column_names
-from ogive.formula.wilkinson import Formula, Term, Terms, parse_formula
+from ogive.formula.wilkinson import Formula, Terms, parse_formula
 
 __all__ = [
     "Expr",
     "Formula",
-    "Scan",
     "State",
-    "Term",
     "Terms",
     "check_state",
     "code_terms",

@@ -15,18 +15,14 @@ Block: TypeAlias = tuple[tuple[Expr, bool], ...]
 _Coded: TypeAlias = tuple[tuple[str, bool], ...]
 
 
-def code_terms(
-    terms: Terms, categorical: Collection[Expr], spans_constant: bool | None = None
-) -> list[tuple[int, Block]]:
+def code_terms(terms: Terms, categorical: Collection[Expr]) -> list[tuple[int, Block]]:
     """Each block of columns, with the index of its term. The intercept is not listed.
 
     A category's full set of dummies spans the constant and its contrasts with the base. A term therefore spans one
-    piece for each subset of its categories, and gets only the pieces that no earlier term has. With
-    `spans_constant`, terms are coded as if there were an intercept.
+    piece for each subset of its categories, and gets only the pieces that no earlier term has.
     """
     categories = {factor.code for factor in categorical}
-    constant = terms.intercept if spans_constant is None else spans_constant
-    spanned: set[frozenset[tuple[str, bool]]] = {frozenset()} if constant else set()
+    spanned: set[frozenset[tuple[str, bool]]] = {frozenset()} if terms.intercept else set()
     blocks = []
     for index, term in enumerate(terms.terms):
         factors = {factor.code: factor for factor in term}

@@ -138,9 +138,9 @@ def data_notes(fit: Fit, sample: Sample[Any]) -> list[str]:
     return [*sample.pieces.notes, *(f"The data has no column '{name}', so its rows count equally." for name in lacking)]
 
 
-def rows_for(fit: Fit, layout: Layout, data: Any, also: Sequence[str] = (), outcome: bool = False) -> Sample[Block]:
+def rows_for(fit: Fit, layout: Layout, data: Any, also: Sequence[str]) -> Sample[Block]:
     """As `complete_rows`, without those that have no index."""
-    sample = complete_rows(fit, layout, data, also, outcome)
+    sample = complete_rows(fit, layout, data, also)
     return sample if data is None and not fit.request.gate else sample.through(partial(_with_index, layout))
 
 

@@ -7,7 +7,6 @@ from ogive.tables.frames import FRAME_FORMATS, write_frames
 from ogive.tables.side_by_side import SideBySide
 from ogive.tables.summary import Summary
 from ogive.tables.table import TABLE_FORMATS, Table
-from ogive.tables.text import for_terminal
 from ogive.tables.web import STYLE, escape_html, escape_markdown
 from ogive.tables.words import printable
 
@@ -20,7 +19,6 @@ __all__ = [
     "Table",
     "escape_html",
     "escape_markdown",
-    "for_terminal",
     "printable",
     "write_frames",
 ]
