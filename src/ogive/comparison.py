@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from ogive.arguments import one_of
 from ogive.errors import OptionError, listing, unknown
 from ogive.model import Model, calculation
 from ogive.postfit.own_rows import rows_mark
@@ -53,9 +54,7 @@ def compare(
     """
     if not models or not all(isinstance(model, Model) for model in models):
         raise OptionError("Give the models one after another, as in og.compare(first, second).")
-    shown = show or ("coefficients" if rescale else "effects")
-    if shown not in SHOWS:
-        raise OptionError(unknown("table to show called", shown, SHOWS), "show")
+    shown = one_of(show or "effects", SHOWS, "show", "table to show called")
     shown = "coefficients" if rescale else shown
     named = dict(zip(_names(models, names), models, strict=True))
     tables = {

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ogive.arguments import one_of, whole_number
 from ogive.columns import Array
-from ogive.errors import OptionError, unknown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -120,11 +120,8 @@ def example(name: str, *, seed: int = 0) -> pl.DataFrame:
     """
     import polars as pl
 
-    if not isinstance(name, str) or name not in EXAMPLES:
-        raise OptionError(unknown("example", name, EXAMPLES), "name")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise OptionError(f"seed must be a whole number from 0 up, not {seed!r}.", "seed")
-    known = EXAMPLES[name]
+    known = EXAMPLES[one_of(name, EXAMPLES, "name", "example")]
+    seed = whole_number(seed, "seed", 0)
     draw, stream = _DRAWS[name]
     frame = pl.DataFrame(draw(np.random.default_rng([stream, seed]), known.truth), nan_to_null=True)
     return frame.cast({"rating": pl.Enum(known.options["order"])}) if "order" in known.options else frame

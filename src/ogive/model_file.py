@@ -19,7 +19,6 @@ from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
 from ogive.design.coding import Cell, Coding, factors_of, shares_key
 from ogive.design.design import Design
-from ogive.design.layout import Layout
 from ogive.engine.newton import Visit
 from ogive.errors import ModelFileError, OgiveError
 from ogive.families import FAMILIES
@@ -30,7 +29,7 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.intake import cases_of
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.request import Request, parse_request
-from ogive.fitting.structure import equations_of
+from ogive.fitting.structure import layout_of
 from ogive.formula import Terms, check_state
 from ogive.postfit.averages import work_out
 from ogive.postfit.estimands import Level
@@ -185,15 +184,7 @@ def _fit(content: dict[str, Any]) -> Fit:
     parts = [terms for terms in (*request.parts, request.instruments) if terms]
     designs = tuple(_read_design(terms, each) for terms, each in zip(parts, content["designs"], strict=True))
     absorbed = _read_absorbed(content["fixed_effects"], request.absorbed) if request.absorbed else None
-    layout = Layout(
-        designs,
-        equations_of(request, family),
-        family.index_count,
-        len(family.extras),
-        request.long,
-        request.offset,
-        absorbed,
-    )
+    layout = dataclasses.replace(layout_of(request, family, designs), absorbed=absorbed)
     size, errors, known = layout.size, content["errors"], dict(content["summaries"])
     matrices = {name: _array(errors[name], size, size) for name in ("covariance", "noise") if errors[name] is not None}
     if "means" in known:

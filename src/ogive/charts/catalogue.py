@@ -4,6 +4,7 @@ from collections.abc import Callable
 from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ogive.arguments import one_of
 from ogive.charts import curves, diagnostics, estimates, paths
 from ogive.charts.chart import Chart, check_size
 from ogive.charts.drawing import Drawing
@@ -77,9 +78,7 @@ def plot(
     **options: Any,
 ) -> Chart:
     """Draw one kind of chart of `{label: model}`. Models that it does not suit are left out, and named."""
-    if kind not in KINDS:
-        raise OptionError(unknown("kind of chart", kind, KINDS), "kind")
-    chosen = _KINDS[kind]
+    chosen = _KINDS[one_of(kind, KINDS, "kind", "kind of chart")]
     suited = {label: model for label, model in models.items() if chosen.suits(model)}
     if not suited:
         usable = [name for name in KINDS if any(_KINDS[name].suits(model) for model in models.values())]

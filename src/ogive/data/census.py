@@ -10,8 +10,8 @@ import numpy as np
 from ogive.columns import Array, Role, label_of
 from ogive.data.frames import Grid
 from ogive.data.raw import Text
-from ogive.data.spelling import NUMBERS, WORDS, Spelling
-from ogive.errors import DataError, listing
+from ogive.data.spelling import NUMBERS, WORDS, Spelling, missing_note
+from ogive.errors import DataError
 
 FEW = 20
 """A column with more distinct numbers than this is a measurement, and not a set of codes."""
@@ -130,7 +130,7 @@ def judge(census: Census, name: str, role: Role, decimal: str | None, notes: lis
     if census.typed and numbers and role == "predictor":
         notes.append(f"'{name}' is stored as text, and was read as numbers.")
     if odd := [value for value in census.values(["missing"]) if value.lower() not in ("na", "nan")]:
-        notes.append(f"In '{name}', {listing(odd)} {'were' if len(odd) > 1 else 'was'} read as missing.")
+        notes.append(missing_note(name, odd))
     return mark
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ogive.columns import Array, Role, label_of
-from ogive.data.spelling import MISSING
+from ogive.data.spelling import MISSING, missing_note
 from ogive.errors import DataError, listing
 
 ANSWERS = {"yes": "yes", "y": "yes", "no": "no", "n": "no", "true": "true", "false": "false"}
@@ -71,8 +71,7 @@ def _without_missing(values: list[str], name: str, notes: list[str]) -> list[str
     if set(map(str.strip, answered)) > {"-"} and {each.strip().lower() for each in answered} <= {*ANSWERS, "-"}:
         answered = [value for value in answered if value.strip() != "-"]
     if len(answered) < len(values):
-        absent = sorted(set(values) - set(answered))
-        notes.append(f"In '{name}', {listing(absent)} {'were' if len(absent) > 1 else 'was'} read as missing.")
+        notes.append(missing_note(name, sorted(set(values) - set(answered))))
     return answered
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.data.raw import Text
+from ogive.errors import listing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,6 +63,10 @@ class Spelling:
 
     kinds: dict[str, Array]
     numbers: dict[str, Array] = field(default_factory=dict)
+
+
+def missing_note(name: str, values: list[str]) -> str:
+    return f"In '{name}', {listing(values)} {'were' if len(values) > 1 else 'was'} read as missing."
 
 
 def spell(text: Text) -> Spelling:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive.arguments import one_of
 from ogive.columns import Role
 from ogive.design.coding import factors_of, passed_column
 from ogive.errors import DataError, FormulaError, OptionError, listing, unknown
@@ -96,8 +97,7 @@ class Request:
 
 
 def parse_request(formula: str, model: str, options: Mapping[str, Any], columns: Sequence[str] | None) -> Request:
-    if not isinstance(model, str) or model not in MODELS:
-        raise OptionError(unknown("model", model, MODELS), "model")
+    one_of(model, MODELS, "model", "model")
     if not isinstance(formula, str):
         raise FormulaError('The first argument is the formula, as text such as "approved ~ income + age".', "formula")
     given = _checked_options(model, options)

@@ -9,6 +9,7 @@ import numpy as np
 from ogive import limits
 from ogive.columns import Array
 from ogive.design.coding import Coding
+from ogive.design.design import Design
 from ogive.design.layout import Equation, Layout
 from ogive.errors import DataError, FormulaError, listing
 from ogive.families.base import Family
@@ -74,7 +75,12 @@ def create_family(request: Request, found: Survey) -> Family:
     )
 
 
-def equations_of(request: Request, family: Family) -> tuple[Equation, ...]:
+def layout_of(request: Request, family: Family, designs: tuple[Design, ...]) -> Layout:
+    equations = _equations(request, family)
+    return Layout(designs, equations, family.index_count, len(family.extras), request.long, request.offset)
+
+
+def _equations(request: Request, family: Family) -> tuple[Equation, ...]:
     if request.gate:
         return Equation("outcome", 0, (0,)), Equation("selection", 1, (1,))
     if not isinstance(family, Choice):
@@ -112,7 +118,7 @@ def _sides(request: Request, found: Survey) -> Sides | None:
 
 
 def _check_size(request: Request, family: Family, found: Survey) -> None:
-    count = sum(len(found.codings[equation.design].names) for equation in equations_of(request, family))
+    count = sum(len(found.codings[equation.design].names) for equation in _equations(request, family))
     if count + len(family.extras) > limits.COEFFICIENTS:
         raise FormulaError(
             f"The model has {count + len(family.extras):,} parameters, and the limit is {limits.COEFFICIENTS:,}: "
@@ -122,9 +128,8 @@ def _check_size(request: Request, family: Family, found: Survey) -> None:
 
 
 def _problem(request: Request, family: Family, found: Survey, sample: Sample[Block], bases: list[Basis]) -> Problem:
-    equations, designs = equations_of(request, family), tuple(basis.design for basis in bases)
-    layout = Layout(designs, equations, family.index_count, len(family.extras), request.long, request.offset)
-    scale = np.concatenate([bases[equation.design].scale for equation in equations])
+    layout = layout_of(request, family, tuple(basis.design for basis in bases))
+    scale = np.concatenate([bases[equation.design].scale for equation in layout.equations])
     return Problem(request, family, layout, found.outcome, sample, found.tally, found.size, scale)
 
 

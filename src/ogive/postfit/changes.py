@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ogive import limits
-from ogive.arguments import listed
+from ogive.arguments import listed, one_of
 from ogive.columns import Array, Column, Frame, Labels, label_of
 from ogive.design.layout import Layout
 from ogive.errors import OptionError, unknown
 from ogive.fitting.fit import Fit
 from ogive.formula import evaluate
-from ogive.postfit.variables import categories_of
+from ogive.postfit.variables import categories_of, category_of
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,12 @@ def changed(frame: Frame, layout: Layout, changes: Sequence[Change]) -> Frame:
 
 
 def check_name(name: Any, known: Sequence[str], option: str) -> str:
-    if name not in known:
-        raise OptionError(unknown("variable in the model called", name, known), option)
-    return name
+    return one_of(name, known, option, "variable in the model called")
 
 
 def checked_value(fit: Fit, name: str, value: Any, option: str) -> str | float:
     """A label as the model spells it, or a number."""
-    category = categories_of(fit.layout).get(name, (None, None))[1]
+    category = category_of(fit.layout, name)
     value = value.item() if isinstance(value, np.generic) else value
     if category and not category.open_base:
         position = category.position(

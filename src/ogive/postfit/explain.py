@@ -6,7 +6,7 @@ from typing import Any, Self
 from ogive.columns import label_of
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import describe
-from ogive.postfit.variables import categories_of
+from ogive.postfit.variables import category_of
 from ogive.tables import Table, escape_html, printable
 
 CAUTION = "These are associations in the model, with the other variables held fixed."
@@ -85,7 +85,7 @@ class Effects(Table):
 
     def _ends(self, name: str, contrast: str) -> tuple[str, str]:
         """A level's own label may hold a dash, as in "18 - 25"."""
-        category = categories_of(self._scope.fit.layout).get(name, (None, None))[1]
+        category = category_of(self._scope.fit.layout, name)
         parts = contrast.split(" - ")
         splits = [(" - ".join(parts[:at]), " - ".join(parts[at:])) for at in range(1, len(parts))]
         return next((each for each in splits if category and set(each) <= set(category.levels)), splits[0])

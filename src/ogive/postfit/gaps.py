@@ -26,7 +26,7 @@ from ogive.postfit.estimands import Level, Situation
 from ogive.postfit.estimates import errors_note, estimate_columns, presentation
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import Target, complete_rows, describe, some_rows, source_of
-from ogive.postfit.variables import categories_of
+from ogive.postfit.variables import category_of
 from ogive.tables import Table
 
 KINDS = ("raw", "adjusted", "adjusted_in_group")
@@ -78,7 +78,7 @@ def gaps(fit: Fit, group: str, reference: Any, on: str | None, data: Any, level:
 def _reference(fit: Fit, group: str, reference: Any, labels: tuple[str, ...]) -> int:
     if reference is not None:
         return label_position(labels, checked_value(fit, group, reference, "reference"), "reference", "group")
-    category = categories_of(fit.layout).get(group, (None, None))[1]
+    category = category_of(fit.layout, group)
     base = category.levels[category.base] if category else None
     return labels.index(base) if base in labels else 0
 

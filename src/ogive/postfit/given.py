@@ -12,7 +12,6 @@ from ogive.columns import label_of
 from ogive.design.category import Category
 from ogive.design.coding import INTERCEPT, Coding, factors_of
 from ogive.design.design import Design
-from ogive.design.layout import Layout
 from ogive.errors import OptionError, listing, unknown
 from ogive.families.base import Tally
 from ogive.fitting.covariance import Errors
@@ -20,7 +19,7 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.intake import cases_of
 from ogive.fitting.outcome import TRUTH, Outcome
 from ogive.fitting.request import Request, parse_request
-from ogive.fitting.structure import equations_of, implies_constant
+from ogive.fitting.structure import implies_constant, layout_of
 from ogive.formula import Expr, Terms, learn
 
 UNNAMED_BASE = "(base)"
@@ -43,9 +42,7 @@ def from_coefficients(formula: str, coefficients: Mapping[str, Any], model: str,
     designs = tuple(
         Design(each, tuple(range(implies_constant(request, d), len(each.names)))) for d, each in enumerate(codings)
     )
-    layout = Layout(
-        designs, equations_of(request, family), family.index_count, len(family.extras), request.long, request.offset
-    )
+    layout = layout_of(request, family, designs)
     categories = [(coding.factors[i], each) for coding in codings for i, each in coding.categories.items()]
     text = {
         name

@@ -42,6 +42,11 @@ def categories_of(layout: Layout) -> dict[str, tuple[Expr, Category]]:
     return found
 
 
+def category_of(layout: Layout, name: str) -> Category | None:
+    found = categories_of(layout).get(name)
+    return found[1] if found else None
+
+
 def predictors(fit: Fit, layout: Layout) -> list[str]:
     """The variables that can be moved, which the column of alternatives cannot."""
     return [name for name in layout.variables if name != fit.request.options.get("alternative")]

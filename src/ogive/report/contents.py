@@ -10,6 +10,7 @@ from ogive.charts.estimates import average_effects
 from ogive.charts.wording import capital, figure
 from ogive.data import open_data
 from ogive.errors import DataError, OgiveError
+from ogive.families import MODELS
 from ogive.report.blocks import Block, Bullets, Code, Facts, Paragraph, Report
 from ogive.report.cautions import cautions
 from ogive.tables import Table
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
     from ogive.model import Model
 
 _MOST_SENTENCES, _MOST_CURVES, _MOST_LEVELS = 24, 4, 6
-_RATIOS = {
-    **dict.fromkeys(("logit", "mlogit", "ologit", "clogit"), "odds_ratios"),
-    **dict.fromkeys(("poisson", "negbin"), "rate_ratios"),
-}
 
 
 def compose(model: "Model", data: Any) -> Report:
@@ -127,8 +124,8 @@ def _untitled(table: Table) -> Table:
 
 def _coefficients(model: "Model") -> Iterator[Block]:
     yield _untitled(model.coefficients())
-    if model.name in _RATIOS and model.variables:
-        yield getattr(model, _RATIOS[model.name])()
+    if (ratio := MODELS[model.name].ratio) and model.variables:
+        yield getattr(model, f"{ratio}_ratios")()
 
 
 def _fit(model: "Model", data: Any) -> Iterator[Block]:

@@ -6,6 +6,8 @@ from ogive.app.workbench.calls import Call
 from ogive.app.workbench.controls import as_number
 from ogive.app.workbench.page import Page
 from ogive.app.workbench.wording import LABELS
+from ogive.charts.wording import capital
+from ogive.families import MODELS
 from ogive.model import Model
 
 _OTHERS = {"mean": "At their means", "typical": "At typical values"}
@@ -25,12 +27,8 @@ def ask_quantity(page: Page) -> str:
     usual, *others = model.quantities
     if not others:
         return ""
-    options = {each: _capital(model.describe(each)) for each in others}
-    return page.select("on", "Quantity", options, blank=_capital(model.describe(usual)))
-
-
-def _capital(words: str) -> str:
-    return words[:1].upper() + words[1:]
+    options = {each: capital(model.describe(each)) for each in others}
+    return page.select("on", "Quantity", options, blank=capital(model.describe(usual)))
 
 
 def numeric_variables(model: Model) -> list[str]:
@@ -76,10 +74,8 @@ def effects(page: Page) -> None:
 def coefficients(page: Page) -> None:
     model = page.study.model
     page.table("coefficients", Call("coefficients"))
-    if model.name in ("logit", "mlogit", "ologit", "clogit"):
-        page.table("odds-ratios", Call("odds_ratios"))
-    if model.kind == "count":
-        page.table("rate-ratios", Call("rate_ratios"))
+    if ratio := MODELS[model.name].ratio:
+        page.table(f"{ratio}-ratios", Call(f"{ratio}_ratios"))
     if model.variables:
         page.chart("coefficients")
 
