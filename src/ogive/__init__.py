@@ -36,11 +36,12 @@ if TYPE_CHECKING:
         probit,
         tobit,
     )
-    from ogive.bare import evaluate, lr_test, split
+    from ogive.bare import evaluate, lr_test
     from ogive.comparison import Comparison, compare
     from ogive.data import read
     from ogive.examples import EXAMPLES, example
     from ogive.model import Model
+    from ogive.splitting import split
     from ogive.tables import Table
 
 __version__ = "0.1.0"
@@ -88,7 +89,7 @@ _HOMES = {
     "Comparison": "comparison",
     "evaluate": "bare",
     "lr_test": "bare",
-    "split": "bare",
+    "split": "splitting",
     "read": "data",
     "example": "examples",
     "Model": "model",

@@ -1,18 +1,14 @@
-"""Calls that need no model: measures from bare numbers, and splitting data."""
+"""Measures and tests from bare numbers, such as a textbook gives."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ogive.arguments import column_names
-from ogive.columns import Array
 from ogive.data import open_data
-from ogive.data.frames import package_of
 from ogive.design.category import Category
 from ogive.errors import DataError, OptionError
-from ogive.fitting.groups import find_groups
 from ogive.fitting.outcome import TRUTH
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection
@@ -21,7 +17,6 @@ from ogive.postfit.decisions import Rule
 from ogive.postfit.hypotheses import Test
 from ogive.postfit.measures import measures, measures_table
 from ogive.postfit.own_rows import rows_mark
-from ogive.postfit.resampling import random_from
 from ogive.postfit.scoring import Scored, bernoulli_loglik
 from ogive.tables import Table
 
@@ -115,55 +110,3 @@ def _from_models(full: Model, restricted: Model, df: int | None) -> tuple[Any, A
     if large.request.absorbed != small.request.absorbed and df is None:
         raise OptionError("The models absorb different fixed effects, so give the number of restrictions as df.", "df")
     return full.loglik, restricted.loglik, large.layout.size - small.layout.size if df is None else df
-
-
-@calculation
-def split(
-    data: Any,
-    test: float = 0.25,
-    *,
-    stratify: str | Sequence[str] | None = None,
-    group: str | None = None,
-    seed: int = 0,
-) -> tuple[Any, Any]:
-    """Split rows at random into a part to train on and a part to test on.
-
-    A pandas frame gives two pandas frames, and anything else two Polars frames. Rows keep their order.
-
-    Args:
-        data: A frame or a file.
-        test: The share of the rows to hold out.
-        stratify: Columns, such as the outcome, whose groups each give that share.
-        group: A column, such as a customer or a case, whose rows stay together.
-        seed: The same seed gives the same split.
-    """
-    import polars as pl
-
-    if not isinstance(test, int | float) or not 0 < test < 1:
-        raise OptionError(f"test must be a share between 0 and 1, not {test!r}.", "test")
-    source = open_data(data)
-    strata = column_names(stratify, "stratify")
-    roles: dict[str, Any] = dict.fromkeys([*strata, *([group] if group else [])], "id")
-    sample = Sample.of(source.select(roles), roles, Selection(()))
-    sample.require_memory("Splitting")
-    if sample.pieces.count < 2:
-        raise DataError("The data needs two rows or more to be split.")
-
-    def codes(names: list[str]) -> Array:
-        return sample.gathered(find_groups(sample, names).codes)
-
-    units = codes([group]) if group else np.arange(sample.pieces.count)
-    layers = np.zeros(units.max() + 1, np.intp)
-    if strata:
-        np.maximum.at(layers, units, codes(strata))
-    order = random_from(seed).permutation(len(layers))
-    order = order[np.argsort(layers[order], kind="stable")]
-    # Every so many units in this order are held out, so each stratum gives its share to within one.
-    held = np.zeros(len(layers), bool)
-    held[order] = np.diff(np.floor(np.arange(len(order) + 1) * test + 0.5)) > 0
-    if held.all() or not held.any():
-        raise DataError(f"There are too few {'groups' if group else 'rows'} to hold out a share of {test:g}.", "test")
-    if package_of(data) == "pandas":
-        return data[~held[units]].copy(), data[held[units]].copy()
-    frame = pl.concat(source.originals(source.names), how="vertical_relaxed")
-    return frame.filter(~held[units]), frame.filter(held[units])

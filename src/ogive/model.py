@@ -24,6 +24,7 @@ from ogive.postfit import (
     resampling,
     residuals,
     scenarios,
+    script,
     simulation,
     specification,
     statistics,
@@ -171,7 +172,7 @@ class Model:
 
     def code(self, data: str | None = None) -> str:
         """Python that fits this model again. `data` is the code for its data."""
-        return summary.code(self._fit, data)
+        return script.code(self._fit, data)
 
     @calculation
     def coefficients(self, form: Literal["threshold"] | None = None, *, level: float = 0.95) -> Table:

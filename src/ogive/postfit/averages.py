@@ -19,8 +19,8 @@ from ogive.postfit.estimable import Omissions
 from ogive.postfit.estimands import Calculator, Estimand, Level
 from ogive.postfit.estimates import NO_VARIANCE, beside
 from ogive.postfit.reducers import Reducer, Singly, Sums
+from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scope import Scope
-from ogive.postfit.target import data_notes, some_rows
 
 PROFILE_NOTES = {
     "mean": "Other variables are at their means, and categories at their shares.",

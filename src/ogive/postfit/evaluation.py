@@ -15,8 +15,8 @@ from ogive.fitting.groups import groups_for_table
 from ogive.postfit.decisions import Rule, require_binary
 from ogive.postfit.estimates import beside
 from ogive.postfit.measures import confusion_matrix, measures, measures_table
+from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scoring import Scored, scored_rows
-from ogive.postfit.target import data_notes, some_rows
 from ogive.tables import Table
 
 IN_SAMPLE_NOTE = "These rows were used in the fit, which flatters the model: check new rows, or cross_validate()."

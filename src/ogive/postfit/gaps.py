@@ -24,8 +24,9 @@ from ogive.postfit.averages import Results, work_out
 from ogive.postfit.changes import Change, checked_value
 from ogive.postfit.estimands import Level, Situation
 from ogive.postfit.estimates import errors_note, estimate_columns, presentation
+from ogive.postfit.rows import complete_rows, some_rows, source_of
 from ogive.postfit.scope import Scope
-from ogive.postfit.target import Target, complete_rows, describe, some_rows, source_of
+from ogive.postfit.target import Target, describe
 from ogive.postfit.variables import category_of
 from ogive.tables import Table
 

@@ -12,8 +12,8 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.survey import Size
 from ogive.postfit.decisions import SHARES, Rule, as_counts
 from ogive.postfit.ranking import ranked
+from ogive.postfit.rows import some_rows
 from ogive.postfit.scoring import Scored
-from ogive.postfit.target import some_rows
 from ogive.tables import Table
 
 

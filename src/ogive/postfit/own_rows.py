@@ -19,7 +19,7 @@ from ogive.fitting.problem import Problem, Rows
 from ogive.fitting.request import READING_OPTIONS
 from ogive.fitting.selection import Block
 from ogive.postfit.coefficients import thetas_of
-from ogive.postfit.target import source_of
+from ogive.postfit.rows import source_of
 
 if TYPE_CHECKING:
     import polars as pl

@@ -19,7 +19,8 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection, case_codes
 from ogive.numerics.tails import critical_value
 from ogive.postfit.estimates import FIXED_EFFECTS_NOTE, beside, estimate_columns
-from ogive.postfit.target import Target, describe, roles_of, source_of
+from ogive.postfit.rows import roles_of, source_of
+from ogive.postfit.target import Target, describe
 from ogive.tables import Table, write_frames
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.groups import Grouping
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
-from ogive.postfit.target import some_rows, source_of
+from ogive.postfit.rows import some_rows, source_of
 
 
 def own_means(fit: Fit) -> dict[str, Array]:

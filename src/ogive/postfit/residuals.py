@@ -14,8 +14,9 @@ from ogive.fitting.fit import Fit
 from ogive.fitting.survey import Size
 from ogive.numerics.tails import critical_value
 from ogive.postfit.ranking import Values, binned
+from ogive.postfit.rows import some_rows
 from ogive.postfit.scoring import Scored, scored_rows
-from ogive.postfit.target import Target, some_rows
+from ogive.postfit.target import Target
 from ogive.tables import Table
 
 KINDS = ("response", "pearson", "deviance")

@@ -14,7 +14,8 @@ from ogive.fitting.selection import Block
 from ogive.fitting.survey import is_binary
 from ogive.postfit import profile
 from ogive.postfit.changes import Change, settings
-from ogive.postfit.target import Target, rows_for
+from ogive.postfit.rows import rows_for
+from ogive.postfit.target import Target
 
 OTHERS = ("observed", "mean", "typical")
 

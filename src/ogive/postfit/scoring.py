@@ -17,7 +17,8 @@ from ogive.fitting.problem import working_numbers
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.formula import evaluate
-from ogive.postfit.target import Target, complete_rows
+from ogive.postfit.rows import complete_rows
+from ogive.postfit.target import Target
 
 
 @dataclass(frozen=True, slots=True)

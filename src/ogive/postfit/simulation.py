@@ -11,7 +11,7 @@ from ogive.fitting.outcome import Outcome
 from ogive.fitting.selection import Block
 from ogive.postfit.predictions import every_row, outcome_series
 from ogive.postfit.resampling import random_from
-from ogive.postfit.target import source_of
+from ogive.postfit.rows import source_of
 
 if TYPE_CHECKING:
     import polars as pl

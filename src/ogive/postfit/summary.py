@@ -1,4 +1,4 @@
-"""What printing a model shows, and the code that makes it again."""
+"""What printing a model shows."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -103,22 +103,3 @@ def modelled(fit: Fit) -> str:
         f"{side} at {value:g}" for side in ("left", "right") if abs(value := getattr(family, side, ENDLESS)) < ENDLESS
     ]
     return f"the {describe(fit)}" + (f", censored on the {' and on the '.join(limits)}" if limits else "")
-
-
-def code(fit: Fit, data: str | None) -> str:
-    """`data` is Python for the data."""
-    request = fit.request
-    data = data or ("data" if fit.origin is None else repr(fit.origin))
-    function, arguments = request.model, [repr(request.formula), data]
-    if fit.nobs is None:
-        values = dict(
-            zip((row.name for row in fit.parameters.rows), fit.parameters.values(fit.theta)[0].tolist(), strict=True)
-        )
-        function, arguments = "from_coefficients", [repr(request.formula), repr(values), f"model={request.model!r}"]
-    arguments += [f"{name}={value!r}" for name, value in request.options.items()]
-    call = f"m = og.{function}({', '.join(arguments)})"
-    if len(call) > 100:
-        call = f"m = og.{function}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
-    if resampled := fit.known.get("bootstrap"):
-        call += f".bootstrap(reps={resampled[0]!r}, seed={resampled[1]!r})"
-    return f"import ogive as og\n\n{call}\n"

@@ -1,0 +1,106 @@
+"""The rows on which a question is worked out: the fit's own, or new data read as those were."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ogive.columns import Role
+from ogive.data import Source, open_data
+from ogive.design.layout import Layout, Reading
+from ogive.errors import DataError, OptionError, listing, unknown
+from ogive.fitting.fit import Fit
+from ogive.fitting.intake import arranged
+from ogive.fitting.request import READING_OPTIONS
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block, Selection
+
+T = TypeVar("T")
+
+
+def source_of(fit: Fit, data: Any, reading: Mapping[str, Any] | None = None) -> Source:
+    """New data is read with the fit's spellings of labels and missing values, unless others are given."""
+    for name in reading or ():
+        if name not in READING_OPTIONS:
+            raise OptionError(unknown("option", name, READING_OPTIONS), name)
+    if data is not None:
+        inherited = {name: fit.request.options[name] for name in ("na", "labels") if name in fit.request.options}
+        given = {name: value for name, value in (reading or {}).items() if value is not None}
+        return open_data(data, **inherited | given).spelt(fit.request.columns or fit.request.roles())
+    if fit.problem is None:
+        raise OptionError("This model holds no rows, so give it some with data=.", "data")
+    return fit.problem.sample.pieces.source
+
+
+def roles_of(fit: Fit, source: Source, names: Sequence[str]) -> dict[str, Role]:
+    """Columns are read as the fit read them, so that 007 stays a label."""
+    if lacking := [name for name in names if name not in source.names]:
+        raise DataError(f"The model needs {listing(lacking)}. {unknown('column', lacking[0], source.names)}", "data")
+    fitted = fit.request.roles()
+
+    def role(name: str) -> Role:
+        return fitted[name] if fitted[name] in ("id", "outcome") else "label" if name in fit.text else "number"
+
+    return {name: role(name) for name in names}
+
+
+def complete_rows(
+    fit: Fit,
+    layout: Layout,
+    data: Any,
+    also: Sequence[str] = (),
+    outcome: bool = False,
+    reading: Mapping[str, Any] | None = None,
+    optional: Sequence[str] = (),
+) -> Sample[Block]:
+    """The rows used in the fit, or those of `data` that have the layout's columns and, if asked, the outcome.
+
+    `also` are any further columns, and `optional` further ones of the model. Both may have missing values.
+    `where` is not applied to new data. Weights and clusters are, if it has their columns.
+    """
+    source, request, cases = source_of(fit, data, reading), fit.request, fit.outcome.cases
+    source.require(also)
+    further: dict[str, Role] = dict.fromkeys(also, "filter")
+    if data is None and fit.problem:
+        sample = fit.problem.sample.with_columns(further)
+    else:
+        weights, frequency = (request.options.get(option) for option in ("weights", "frequency"))
+        weights, frequency = (name if name in source.names else None for name in (weights, frequency))
+        required = [*layout.columns, *request.named_by("case", "alternative"), *filter(None, (weights, frequency))]
+        optional = [*optional, *(name for name in request.clusters if name in source.names)]
+        if outcome:
+            required += (fit.outcome.gate or fit.outcome).variables
+            optional += fit.outcome.variables
+        roles = further | roles_of(fit, source, [*required, *optional])
+        selection = arranged(Selection(tuple(dict.fromkeys(required)), None, weights, frequency), cases)
+        sample = Sample.of(source.select(roles, selection.case), roles, selection)
+    if cases and also:
+        by_case = replace(cases, constant=tuple((name, "by") for name in also))
+        sample.sum(lambda block: len(by_case(block.offers().frame)))
+    return sample
+
+
+def data_notes(fit: Fit, sample: Sample[Any]) -> list[str]:
+    """What there is to say of how new data was read."""
+    lacking = [name for name in fit.request.named_by("weights", "frequency") if name not in sample.roles]
+    return [*sample.pieces.notes, *(f"The data has no column '{name}', so its rows count equally." for name in lacking)]
+
+
+def rows_for(fit: Fit, layout: Layout, data: Any, also: Sequence[str]) -> Sample[Block]:
+    """As `complete_rows`, without those that have no index."""
+    sample = complete_rows(fit, layout, data, also)
+    return sample if data is None and not fit.request.gate else sample.through(partial(_with_index, layout))
+
+
+def some_rows(found: T | None) -> T:
+    """A sum over rows, which must have had some."""
+    if found is None:
+        raise DataError("The model can predict no row of this data: predict() gives each row's reason.", "data")
+    return found
+
+
+def _with_index(layout: Layout, block: Block) -> Block:
+    offset = Reading(layout, block.frame).indexes().offset
+    return block if offset is None else block.keep(np.isfinite(np.maximum(offset, 0.0).sum(axis=0)))

@@ -1,0 +1,22 @@
+"""The Python that makes a model again."""
+
+from ogive.fitting.fit import Fit
+
+
+def code(fit: Fit, data: str | None) -> str:
+    """`data` is Python for the data."""
+    request = fit.request
+    data = data or ("data" if fit.origin is None else repr(fit.origin))
+    function, arguments = request.model, [repr(request.formula), data]
+    if fit.nobs is None:
+        values = dict(
+            zip((row.name for row in fit.parameters.rows), fit.parameters.values(fit.theta)[0].tolist(), strict=True)
+        )
+        function, arguments = "from_coefficients", [repr(request.formula), repr(values), f"model={request.model!r}"]
+    arguments += [f"{name}={value!r}" for name, value in request.options.items()]
+    call = f"m = og.{function}({', '.join(arguments)})"
+    if len(call) > 100:
+        call = f"m = og.{function}(\n" + "".join(f"    {each},\n" for each in arguments) + ")"
+    if resampled := fit.known.get("bootstrap"):
+        call += f".bootstrap(reps={resampled[0]!r}, seed={resampled[1]!r})"
+    return f"import ogive as og\n\n{call}\n"
