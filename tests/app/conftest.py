@@ -44,7 +44,7 @@ def server():
 
 @pytest.fixture(scope="module")
 def browser():
-    # Not for the whole session: Playwright's event loop would be in the way of other tests' own.
+    # Not for the whole run: Playwright's event loop would be in the way of other tests' own.
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         give_up = pytest.fail if os.environ.get("OGIVE_REQUIRE_BROWSER") == "1" else pytest.skip

@@ -8,7 +8,7 @@ import sys
 import dask.dataframe as dd
 import polars as pl
 import pytest
-from data.data_helpers import assert_same, collected
+from data.inspection import assert_same, collected
 from data.test_pieces import EXPECTED, ROLES, TABLE, write
 from distributed import Client
 

@@ -4,7 +4,7 @@ import sys
 
 import polars as pl
 import pytest
-from data.data_helpers import listed, select, values
+from data.inspection import listed, select, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from data.data_helpers import listed, select, values
+from data.inspection import listed, select, values
 
 from ogive.data import open_data
 from ogive.errors import DataError, OptionError

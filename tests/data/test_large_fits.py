@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from data.data_helpers import assert_same
+from data.inspection import assert_same
 
 import ogive as og
 from ogive.data import open_data

@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
-from data.data_helpers import listed, select, values
+from data.inspection import listed, select, values
 
 from ogive.data import open_data, read
 from ogive.errors import DataError, OptionError

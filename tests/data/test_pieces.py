@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
-from data.data_helpers import collected
+from data.inspection import collected
 
 from ogive.data import blocks, open_data, read, sizes
 from ogive.errors import DataError

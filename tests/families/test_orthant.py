@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from scipy.special import log_ndtr
 
 from ogive.families.mprobit import MultinomialProbit
-from ogive.families.probit_errors import Errors
+from ogive.families.probit_errors import ProbitErrors
 from ogive.numerics.ghk import ghk
 from ogive.numerics.orthant import TAIL, log_highest, log_orthant
 from ogive.numerics.rules import lattice
@@ -142,7 +142,7 @@ def test_a_clone_can_stand_in_for_its_original():
 
 
 def test_any_number_of_clones_has_a_valid_covariance():
-    errors = Errors(4, 2, (0, 1, 2, 3) * 5)
+    errors = ProbitErrors(4, 2, (0, 1, 2, 3) * 5)
     for extra in np.random.default_rng(0).normal(size=(20, 5)):
         (covariance,) = errors.covariance(extra, 0)
         differences = np.eye(24)[1:] - np.eye(24)[0]

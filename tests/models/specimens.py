@@ -1,4 +1,4 @@
-"""One small seeded study for every kind of model, and helpers to read and compare tables.
+"""One small seeded study for every kind of model, and ways to read and compare tables.
 
 Every study has the numbers x and z (positive), the 0/1 column d, the categories g (three levels) and h (seven, so
 that its dummies are held as codes), the cluster `firm`, the sampling weight w and the frequency n.

@@ -22,7 +22,7 @@ from ogive.errors import DataError
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class ByteRange:
     """A range of bytes, and the number of lines before it."""
 
     start: int
@@ -37,7 +37,7 @@ class _Cursor:
         self._path = path
         self._file: IO[bytes] | None = None
 
-    def read(self, block: Block) -> bytes:
+    def read(self, block: ByteRange) -> bytes:
         if self._file is None:
             self._file = open_bytes(self._path)
             self.close = finalize(self, self._file.close)
@@ -50,7 +50,7 @@ class CsvBlocks(Parts):
 
     def __init__(self, stamp: Stamp, options: Options) -> None:
         self._stamp, self._options, self.quick, self.file = stamp, options, {}, stamp.name
-        self._blocks: list[Block] = []
+        self._blocks: list[ByteRange] = []
         with reading(stamp.name), open_bytes(stamp.path) as file:
             head = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)
         self._encoding = encoding_of(head)
@@ -79,9 +79,9 @@ class CsvBlocks(Parts):
         blocks._blocks, blocks._encoding = self._find_blocks(piece_bytes // 2)
         return blocks
 
-    def _find_blocks(self, size: int) -> tuple[list[Block], str | None]:
+    def _find_blocks(self, size: int) -> tuple[list[ByteRange], str | None]:
         """Find line ends that are outside quotes, and the encoding if the file began in ASCII."""
-        blocks: list[Block] = []
+        blocks: list[ByteRange] = []
         encoding, start, lines, rest = self._encoding, 0, 0, b""
         with reading(self._stamp.name), open_bytes(self._stamp.path) as file:
             while more := file.read(min(size, SAMPLE_BYTES)):
@@ -91,15 +91,15 @@ class CsvBlocks(Parts):
                     end = 0
                 if end:
                     encoding = encoding or (None if data.isascii() else encoding_of(data[:end]))
-                    growing = blocks.pop() if blocks and blocks[-1].length < 0.9 * size else Block(start, 0, lines)
+                    growing = blocks.pop() if blocks and blocks[-1].length < 0.9 * size else ByteRange(start, 0, lines)
                     blocks.append(replace(growing, length=growing.length + end))
                     start, lines = start + end, lines + _count(data, self._newline, end)
                 rest = data[end:]
         # The last rows stay with the block before, since totals are recognised by the rows above them.
-        last = blocks.pop() if blocks else Block(0, 0, 0)
+        last = blocks.pop() if blocks else ByteRange(0, 0, 0)
         if blocks and last.length < size / 2:
-            last = Block(blocks[-1].start, blocks[-1].length + last.length, blocks.pop().lines)
-        return [*blocks, Block(last.start, last.length + len(rest), last.lines)], encoding or encoding_of(rest)
+            last = ByteRange(blocks[-1].start, blocks[-1].length + last.length, blocks.pop().lines)
+        return [*blocks, ByteRange(last.start, last.length + len(rest), last.lines)], encoding or encoding_of(rest)
 
     def _last_row_end(self, data: bytes) -> int:
         last = end = data.rfind(self._newline) + 1

@@ -21,7 +21,7 @@ Verdict: TypeAlias = Literal["text", "flags", "numbers", ".", ",", "doubt"]
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class Sightings:
     """The cells of one kind: how many, a few distinct values, and where the first one is."""
 
     rows: int
@@ -37,7 +37,7 @@ class Tally:
 class Census:
     """The kinds of value in a column, and what the rest of its table says about the decimal mark."""
 
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    tallies: dict[str, Sightings] = field(default_factory=dict)
     typed: bool = False
     separator: str = ""
     hints: set[str] = field(default_factory=set)
@@ -51,7 +51,7 @@ class Census:
                 row = _first_row(chosen, text.codes)
                 some = [text.codes[row], *np.flatnonzero(chosen & (counts > 0))[: FEW + 1]]
                 values = tuple(dict.fromkeys(text.values[code] for code in some))
-                census.tallies[kind] = Tally(rows, values, grid.place(row))
+                census.tallies[kind] = Sightings(rows, values, grid.place(row))
         if census.rows("comma", "point?", "comma?") and not census.rows("point"):
             census.hints = grid.decimal_marks()
         return census
@@ -67,17 +67,17 @@ class Census:
         distinct = distinct if len(distinct) > FEW else np.unique(present)
         some = tuple(dict.fromkeys(map(label_of, [values[row], *distinct[: FEW + 1]])))
         kind = "flag" if values.dtype == bool else "point" if values.dtype.kind == "f" else "whole"
-        tallies = {kind: Tally(len(present), some, grid.place(row))}
+        tallies = {kind: Sightings(len(present), some, grid.place(row))}
         if (large := ~missing & (np.abs(values) > 1)).any():
             row = int(large.argmax())
-            tallies["large"] = Tally(int(large.sum()), (label_of(values[row]),), grid.place(row))
+            tallies["large"] = Sightings(int(large.sum()), (label_of(values[row]),), grid.place(row))
         return cls(tallies, separator=grid.separator)
 
     def add(self, other: "Census") -> None:
         for kind, tally in other.tallies.items():
             if mine := self.tallies.get(kind):
                 values = tuple(dict.fromkeys(mine.values + tally.values))[: FEW + 2]
-                tally = Tally(mine.rows + tally.rows, values, mine.place)
+                tally = Sightings(mine.rows + tally.rows, values, mine.place)
             self.tallies[kind] = tally
         self.typed |= other.typed
         self.separator = self.separator or other.separator
@@ -89,7 +89,7 @@ class Census:
     def values(self, kinds: Iterable[str]) -> list[str]:
         return [value.strip() for kind in kinds if kind in self.tallies for value in self.tallies[kind].values]
 
-    def first(self, *kinds: str) -> Tally:
+    def first(self, *kinds: str) -> Sightings:
         return next(self.tallies[kind] for kind in kinds if kind in self.tallies)
 
     def units(self) -> list[str]:

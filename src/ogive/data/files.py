@@ -79,7 +79,7 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if zipped else path.open("rb")
 
 
-def format_of(start: bytes, name: str) -> str:
+def format_by_content(start: bytes, name: str) -> str:
     """Go by a file's first bytes, because a pipe has no name and an export may have the wrong one."""
     old_stata = name.lower().removesuffix(".gz").endswith(".dta") or (start[1:3] in (b"\1\1", b"\2\1"))
     return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), "Stata" if old_stata else "CSV")
@@ -102,7 +102,7 @@ def read_stream(stream: Any, options: Options) -> Grid:
 def read_bytes(data: bytes, file: str, options: Options) -> Grid:
     with reading(file):
         data = gzip.decompress(data) if data.startswith(_GZIP) else data
-        kind = format_of(data[:16], file)
+        kind = format_by_content(data[:16], file)
         if kind == "Excel":
             from ogive.data.workbooks import read_workbook
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ogive.data import sizes
-from ogive.data.files import find_files, format_of, open_bytes, read_bytes, reading
+from ogive.data.files import find_files, format_by_content, open_bytes, read_bytes, reading
 from ogive.data.frames import Grid, PolarsGrid
 from ogive.data.memory import MemorySource
 from ogive.data.options import Options
@@ -70,7 +70,7 @@ def _load(path: Path, options: Options, kind: str = "") -> Grid:
 def _inspect(path: Path) -> tuple[str, float]:
     """A file's format, and about how much memory it would take."""
     with reading(str(path)), open_bytes(path) as file:
-        kind, zipped = format_of(file.read(16), path.name), hasattr(file, "mtime")
+        kind, zipped = format_by_content(file.read(16), path.name), hasattr(file, "mtime")
         size = path.stat().st_size * (_GZIP_GROWTH if zipped else 1)
         if kind == "CSV":
             sample = file.read(1 << 14)

@@ -62,7 +62,7 @@ class Findings:
 
 
 @dataclass(slots=True)
-class Survey:
+class PieceReport:
     count: int
     findings: dict[str, Findings]
     notes: list[str]
@@ -71,12 +71,12 @@ class Survey:
 
 def survey(
     grid: Grid, roles: Mapping[str, Role], options: Options, verdicts: Mapping[str, Verdict]
-) -> tuple[dict[str, Prepared], Survey]:
+) -> tuple[dict[str, Prepared], PieceReport]:
     """Read one piece's columns as `verdicts` says, or else as the piece alone suggests."""
     for name in roles:
         if grid.header(name) is None:
             raise DataError(f"There is no column '{name}' in one of the partitions, though others have it.")
-    report = Survey(grid.count, {}, list(grid.notes), grid.file is not None)
+    report = PieceReport(grid.count, {}, list(grid.notes), grid.file is not None)
     columns = {}
     for name, role in roles.items():
         report.findings[name] = found = Findings()
@@ -143,7 +143,7 @@ def conclude(found: Findings, name: str, role: Role, options: Options, notes: li
 
 
 @dataclass(frozen=True, slots=True)
-class Coding:
+class Recoding:
     """Gives any piece of a column the codes of the whole."""
 
     levels: Labels
@@ -160,17 +160,17 @@ class Coding:
 
 def coding_of(
     found: Findings, verdict: Verdict, name: str, role: Role, options: Options, from_file: bool, notes: list[str]
-) -> Coding | None:
+) -> Recoding | None:
     """None for a column of numbers."""
     if verdict == "text":
         declared = _common_order(found)
         counts = found.counts if declared is None else {level: found.counts[level] for level in declared.levels}
-        return Coding(*levels_of(counts, declared, name, role, options, from_file, notes))
+        return Recoding(*levels_of(counts, declared, name, role, options, from_file, notes))
     if role not in ("label", "id"):
         return None
     distinct = factorize(np.concatenate(found.distinct))[0] if found.distinct else np.empty(0)
     levels = NumberLevels(distinct)
-    return Coding(Labels(np.empty(0, np.int32), levels if role == "id" else list(levels)), distinct)
+    return Recoding(Labels(np.empty(0, np.int32), levels if role == "id" else list(levels)), distinct)
 
 
 def _common_order(found: Findings) -> Labels | None:
@@ -184,7 +184,7 @@ def _common_order(found: Findings) -> Labels | None:
     return None
 
 
-def finish(columns: Mapping[str, Prepared], codings: Mapping[str, Coding | None]) -> dict[str, Column]:
+def finish(columns: Mapping[str, Prepared], codings: Mapping[str, Recoding | None]) -> dict[str, Column]:
     """A piece's final columns. Labels go without their levels, which may be many and are the same in every piece."""
     done: dict[str, Column] = {}
     for name, column in columns.items():

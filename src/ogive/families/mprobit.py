@@ -12,7 +12,7 @@ from ogive.columns import Array
 from ogive.errors import ConvergenceError, OptionError
 from ogive.families.base import Extra, Tally
 from ogive.families.multinomial import Choice, ConditionalLogit
-from ogive.families.probit_errors import Errors
+from ogive.families.probit_errors import ProbitErrors
 from ogive.numerics.jet import Jet
 from ogive.numerics.orthant import QUADRATURE_SIZE, log_highest, log_orthant
 from ogive.numerics.rowwise import apply, chunks
@@ -22,7 +22,7 @@ FROM_LOGIT = 0.6
 WIDEST_LEAD = 1e4
 """Leads are capped at this many standard deviations, where probabilities have long been 0 or 1."""
 SINGULAR, INCOMPUTABLE = 1e-2, 1e-6
-"""Bounds on `Errors.thinness`: below the first no estimate is accepted, and below the second rounding takes over."""
+"""Bounds on `thinness`: below the first no estimate is accepted, and below the second rounding takes over."""
 CHUNK_NUMBERS = 500_000
 FEWEST_DRAWS = 50
 INDEPENDENT = [{"errors": "independent"}]
@@ -69,8 +69,8 @@ class MultinomialProbit(Choice):
         )
 
     @property
-    def error_model(self) -> Errors:
-        return Errors(len(self.outcomes) - len(self.copies), self.base, self.copies)
+    def error_model(self) -> ProbitErrors:
+        return ProbitErrors(len(self.outcomes) - len(self.copies), self.base, self.copies)
 
     @property
     def correlated(self) -> bool:

@@ -16,7 +16,7 @@ STEP = 1e-4
 
 
 @dataclass(frozen=True)
-class Errors:
+class ProbitErrors:
     """There are `count` alternatives, and then a clone of each one that `copies` lists."""
 
     count: int

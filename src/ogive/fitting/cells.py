@@ -28,7 +28,7 @@ class Sides(NamedTuple):
     remedies: list[dict[str, object]]
 
 
-class Table(NamedTuple):
+class CellTable(NamedTuple):
     """The cells of one term. Only those that the model can fit on their own are `eligible`."""
 
     factors: tuple[int, ...]
@@ -99,7 +99,7 @@ def separation_error(variables: list[str], remedies: list[dict[str, object]]) ->
     )
 
 
-def _tables(coding: Coding, binary: frozenset[str]) -> list[Table]:
+def _tables(coding: Coding, binary: frozenset[str]) -> list[CellTable]:
     flags = {i for i, factor in enumerate(coding.factors) if (factor.column or factor.code) in binary}
     if not flags and not coding.categories:
         return []
@@ -114,11 +114,11 @@ def _tables(coding: Coding, binary: frozenset[str]) -> list[Table]:
             for dropped in (each for size in range(len(numbers)) for each in combinations(numbers, size + 1)):
                 if frozenset(term).difference(dropped) not in present:
                     eligible[tuple(0 if i in dropped else slice(None) for i in term)] = False
-            tables.append(Table(term, eligible))
+            tables.append(CellTable(term, eligible))
     return tables
 
 
-def _count(coding: Coding, tables: list[Table], sides: Sides | None, block: Block) -> tuple[Array, ...]:
+def _count(coding: Coding, tables: list[CellTable], sides: Sides | None, block: Block) -> tuple[Array, ...]:
     factors, side = Factors(coding, block.frame), sides.of(block) if sides else 2
     return tuple(np.bincount(t.cells(factors) * 3 + side, None, 3 * t.eligible.size).reshape(-1, 3) for t in tables)
 
@@ -127,7 +127,7 @@ def _is_mixed(counts: Array) -> Array:
     return (counts[:, 2] > 0) | ((counts[:, 0] > 0) & (counts[:, 1] > 0))
 
 
-def _perfect(tables: list[Table], counts: tuple[Array, ...]) -> list[tuple[int, int, int, int]]:
+def _perfect(tables: list[CellTable], counts: tuple[Array, ...]) -> list[tuple[int, int, int, int]]:
     """The perfect cells of the first term that has any. Taking terms in turn counts no row twice."""
     for t, (table, each) in enumerate(zip(tables, counts, strict=True)):
         cells = np.flatnonzero(table.eligible.ravel() & ~_is_mixed(each) & each.any(axis=1))
@@ -136,7 +136,7 @@ def _perfect(tables: list[Table], counts: tuple[Array, ...]) -> list[tuple[int, 
     return []
 
 
-def _without(coding: Coding, aside: list[tuple[Table, Array]], block: Block) -> Block:
+def _without(coding: Coding, aside: list[tuple[CellTable, Array]], block: Block) -> Block:
     factors = Factors(coding, block.frame)
     return block.keep(~np.logical_or.reduce([mask[table.cells(factors)] for table, mask in aside]))
 

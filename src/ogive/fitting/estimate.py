@@ -14,6 +14,7 @@ from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
 from ogive.fitting.dispersion import negative_binomial
 from ogive.fitting.firth import firth
 from ogive.fitting.fit import Fit
+from ogive.fitting.heckman import heckman
 from ogive.fitting.least_squares import least_squares
 from ogive.fitting.likelihood import maximum_likelihood
 from ogive.fitting.outcome import Outcome
@@ -23,7 +24,6 @@ from ogive.fitting.rank import CLEAR
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
-from ogive.fitting.selectivity import heckman
 from ogive.fitting.structure import SetUp, implies_constant, set_up
 from ogive.fitting.survey import Survey
 from ogive.fitting.undefined import explaining_undefined

@@ -46,12 +46,12 @@ def effects(
         check_name(name, predictors(fit, fit.layout), "variables") for name in column_names(variables, "variables")
     ]
     names = predictors(fit, target.layout) if variables is None else named
-    changes, changing = _changes(scope, names, change), fit.varying
+    changes = _changes(scope, names, change)
     alternatives = range(len(fit.family.outcomes)) if scope.alternative is None else [scope.alternative]
     contrasts = [
         (name, j, each)
         for name in names
-        for j in (alternatives if name in changing else [None])
+        for j in (alternatives if name in fit.varying else [None])
         for each in _contrasts(scope, name, j, changes, scale)
     ]
     wanted = [each for _, _, each in contrasts]

@@ -105,10 +105,8 @@ class Calculator:
         for q, jet in enumerate(self.target.jets(index, self.order + 1)):
             unit: dict[int, Array] = {}
             for e, slope in slopes.items():
-                moving, mask = (
-                    directions[e].indexes,
-                    self._mask(index, q, q if slope.alternative is None else slope.alternative),
-                )
+                moving = directions[e].indexes
+                mask = self._mask(index, q, q if slope.alternative is None else slope.alternative)
                 moves = {m: move for m, move in directions[e].moves.items() if m in jet.first}
                 if isinstance(reducer, Sums) and slope in self.constant and mask is None and moves:
                     # The index moves equally in all rows, so variables share the sums for a unit move.

@@ -53,7 +53,7 @@ def predictors(fit: Fit, layout: Layout) -> list[str]:
 
 
 def variables(fit: Fit) -> dict[str, Variable]:
-    categories, changing = categories_of(fit.layout), fit.varying
+    categories = categories_of(fit.layout)
     has_seen_rows = fit.nobs is not None
     found = {}
     for name in predictors(fit, fit.layout):
@@ -62,12 +62,12 @@ def variables(fit: Fit) -> dict[str, Variable]:
             levels = tuple(category.levels)
             shares = tuple(np.mean(own_means(fit)[shares_key(factor)], axis=0).tolist()) if has_seen_rows else ()
             found[name] = Variable(
-                "category", name in changing, levels=levels, shares=shares, base=levels[category.base]
+                "category", name in fit.varying, levels=levels, shares=shares, base=levels[category.base]
             )
         elif name in fit.text:
-            found[name] = Variable("category", name in changing)
+            found[name] = Variable("category", name in fit.varying)
         else:
             mean, sd, low, high = own_spreads(fit)[name] if has_seen_rows else [math.nan] * 4
             kind: Literal["number", "binary"] = "binary" if name in (fit.binary or ()) else "number"
-            found[name] = Variable(kind, name in changing, mean, sd, low, high)
+            found[name] = Variable(kind, name in fit.varying, mean, sd, low, high)
     return found

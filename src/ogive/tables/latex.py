@@ -79,9 +79,8 @@ def _line(grid: Grid, i: int, cells: list[str]) -> str:
     line = " & ".join(
         rf"\multicolumn{{1}}{{c}}{{{x}}}" if x and grid.is_centred(i, j) else x for j, x in enumerate(cells)
     )
-    guard = (
-        "{}" if line.lstrip().startswith(("[", "*", "(")) else ""
-    )  # else the rule or break before takes it as its own
+    # The rule or break before the line would take such a first character as its own.
+    guard = "{}" if line.lstrip().startswith(("[", "*", "(")) else ""
     return rf"{guard}{line} \\"
 
 

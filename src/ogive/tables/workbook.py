@@ -16,7 +16,7 @@ from ogive.errors import OptionError
 
 # Excel's own limits.
 _ROWS, _COLUMNS, _CHARACTERS = 1_048_576, 16_384, 32_767
-_EXACT_BELOW = 10**15
+_EXACT_BELOW = 10**15  # a longer id would lose its last digits
 _FIRST_YEAR = 1900
 
 _DATE_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
@@ -74,9 +74,7 @@ def _write(sheet: Worksheet, i: int, j: int, value: object, style: Format) -> No
     elif isinstance(value, float) and not math.isinf(value):
         if not math.isnan(value):
             sheet.write_number(i, j, value, style)
-    elif (
-        isinstance(value, int | Decimal) and -_EXACT_BELOW < value < _EXACT_BELOW
-    ):  # a longer id would lose its last digits
+    elif isinstance(value, int | Decimal) and -_EXACT_BELOW < value < _EXACT_BELOW:
         sheet.write_number(i, j, value, style)
     elif isinstance(value, time) or (isinstance(value, date) and value.year >= _FIRST_YEAR):
         sheet.write_datetime(i, j, value, style)

@@ -12,7 +12,7 @@ import numpy as np
 from ogive.app.workbench.profiles import Profile, profile_columns
 from ogive.columns import Frame, Labels
 from ogive.data import Source, open_data
-from ogive.data.files import format_of
+from ogive.data.files import format_by_content
 from ogive.errors import OgiveError
 from ogive.examples import example
 
@@ -35,7 +35,7 @@ class Origin:
     @cached_property
     def sheets(self) -> list[str]:
         """The names of the sheets, if this is a workbook."""
-        if self.example or (self.content is not None and format_of(self.content[:16], self.name) != "Excel"):
+        if self.example or (self.content is not None and format_by_content(self.content[:16], self.name) != "Excel"):
             return []
         try:
             return fastexcel.read_excel(self.content or os.path.expanduser(self.name)).sheet_names
