@@ -56,7 +56,7 @@ _KINDS = {
     "calibration": _Kind(diagnostics.calibration),
     "cutoffs": _Kind(diagnostics.cutoffs, _is_binary, "a yes/no outcome"),
     "shares": _Kind(curves.shares, _has_shares, "a predictor, and probabilities that stay between 0 and 1"),
-    "iterations": _Kind(diagnostics.iterations, _has_climb, "a model that was fitted here by climbing a likelihood"),
+    "iterations": _Kind(diagnostics.iterations, _has_climb, "a model that was fitted by climbing a likelihood"),
     "paths": _Kind(paths.paths, _has_predictor, "a predictor"),
 }
 KINDS = tuple(_KINDS)

@@ -95,7 +95,7 @@ def read(
 ) -> "pl.DataFrame":
     """Read a file as a fit would see it.
 
-    A column that a fit would refuse, such as numbers with a stray word, is left as text, with a warning.
+    A column that a fit would refuse stays as it was written. A stray word among numbers gets a warning.
 
     Args:
         path: A CSV, TSV, Excel, Parquet, Stata or SPSS file, an open file, or "-" for standard input.

@@ -97,7 +97,7 @@ def ratios(fit: Fit, kind: str, level: float = 0.95) -> Table:
 
 def iterations(fit: Fit) -> Table:
     if not fit.path:
-        raise OptionError("This model has no iterations: it was loaded, given its coefficients, or solved in one step.")
+        raise OptionError("This model has no iterations: it was given its coefficients, or solved directly.")
     values = np.array([fit.parameters.values(visit.theta)[0] for visit in fit.path])[:, fit.parameters.estimated]
     names = [
         row.name for row, estimated in zip(fit.parameters.rows, fit.parameters.estimated, strict=True) if estimated
