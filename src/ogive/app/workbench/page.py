@@ -40,9 +40,9 @@ class Download:
 class Page(Form):
     """Results are declared first and worked out by `fill`, so that a download need not compute its neighbours."""
 
-    def __init__(self, study: Study, tab: str) -> None:
+    def __init__(self, study: Study) -> None:
         super().__init__(study.choices, VIEW)
-        self.study, self.tab = study, tab
+        self.study = study
         self.calls: dict[Control, Call] = {}
         self.downloads: dict[str, Download] = {}
         self.script: dict[str, Call] = {}  # lines of Python, each with the call that must work for it to run

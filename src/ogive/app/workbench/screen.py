@@ -52,7 +52,7 @@ def tabs_for(model: Model | None) -> dict[str, str]:
 
 
 def declare(study: Study, tab: str) -> Page:
-    page = Page(study, tab)
+    page = Page(study)
     try:
         TABS[tab][1](page)
     except OgiveError as error:
