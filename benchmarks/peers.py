@@ -80,7 +80,7 @@ def statsmodels_lr_test(job):
     full, rest = _statsmodels_fit(job)(), [0, *range(3, len(job.predictors) + 1)]
 
     def run():
-        smaller = sm.Logit(full.model.endog, full.model.exog[:, rest]).fit(full.params.iloc[rest], disp=0)
+        smaller = sm.Logit(full.model.endog, full.model.exog[:, rest]).fit(disp=0)
         return {"statistic": (2 * (full.llf - smaller.llf), None)}
 
     return run

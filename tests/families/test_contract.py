@@ -52,7 +52,7 @@ def extras_of(family):
     if family.name == "nested_logit":
         return np.array([0.5, 0.8])
     if family.name == "mprobit":
-        return family.start_from(1.0, np.empty(0))[1] + 0.3 * np.sin(np.arange(count) + 1.0)
+        return family.start_from(np.empty(0))[1] + 0.3 * np.sin(np.arange(count) + 1.0)
     return np.linspace(-0.7, 0.9, count) if family.kind == "ordered" else np.array([0.4, -0.6][:count])
 
 

@@ -16,7 +16,7 @@ def design(text, frame, scan):
     state = learn(factors, scan)
     values = {factor: evaluate(factor, frame, state) for factor in factors}
     columns = [("Intercept", np.ones(len(frame)))] * terms.intercept
-    for _, block in code_terms(terms, [factor for factor in factors if isinstance(values[factor], Labels)]):
+    for block in code_terms(terms, [factor for factor in factors if isinstance(values[factor], Labels)]):
         products = [((), 1.0)]
         for factor, reduced in block:
             value = values[factor]
@@ -24,7 +24,7 @@ def design(text, frame, scan):
                 names = [f"{factor.name}[{'T.' * reduced}{level}]" for level in value.levels]
                 own = [(name, value.codes == code) for code, name in enumerate(names)][reduced:]
             else:
-                own = zip(column_names(factor, state), np.atleast_2d(value), strict=True)
+                own = zip(column_names(factor), np.atleast_2d(value), strict=True)
             products = [((*names, name), left * right) for name, right in own for names, left in products]
         columns += [(":".join(names), column) for names, column in products]
     return columns

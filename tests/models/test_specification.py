@@ -118,6 +118,44 @@ def test_hosmer_and_lemeshow():
     close([row["statistic"], row["df"], row["p_value"]], [expected, 8, stats.chi2.sf(expected, 8)])
 
 
+@pytest.mark.parametrize("options", [{"cluster": "firm"}, {"weights": "w"}])
+def test_calibration_keeps_its_size_with_clusters_and_weights(options):
+    random, firm = np.random.default_rng(5), np.arange(1500) // 10
+    rejected, covered = [], []
+    for _ in range(60):
+        x, shared = random.standard_normal((2, 150))[:, firm]
+        noise = shared if "cluster" in options else random.standard_normal(1500)
+        rows = {"y": 0.5 * x + noise > 0, "x": x, "firm": firm, "w": random.choice([1.0, 12.0], 1500, p=[0.8, 0.2])}
+        model = og.probit("y ~ x", rows, **options)
+        rejected.append(model.test_calibration(bins=5)["p_value"][0] < 0.05)
+        table = model.calibration(bins=5)
+        constant, slope = numbers(model.coefficients())
+        truth = stats.norm.cdf(0.5 * (stats.norm.ppf(table["predicted"]) - constant) / slope)
+        covered += list((numbers(table, "conf_low") < truth) & (truth < numbers(table, "conf_high")))
+    assert np.mean(rejected) <= 0.12
+    assert 0.91 < np.mean(covered) < 0.99
+
+
+def test_calibration_with_clusters_finds_a_wrong_shape():
+    random = np.random.default_rng(6)
+    x = random.standard_normal(3000)
+    rows = {"y": x + x**2 + random.logistic(size=3000) > 1, "x": x, "firm": np.arange(3000) // 10}
+    model = og.logit("y ~ x", rows, cluster="firm")
+    assert model.test_calibration()["p_value"][0] < 1e-6
+    assert "count as independent" in str(model.test_calibration({"y": rows["y"], "x": x}))
+
+
+@pytest.mark.parametrize("count", [500, 100_000])
+def test_poisson_says_when_its_classical_errors_are_too_small(count):
+    random = np.random.default_rng(7)
+    x = random.standard_normal(count)
+    mean = np.exp(0.5 + 0.4 * x)
+    rows = {"even": random.poisson(mean), "spread": random.poisson(mean * random.gamma(1, size=count)), "x": x}
+    assert "too small" in str(og.poisson("spread ~ x", rows))
+    assert "too small" not in str(og.poisson("spread ~ x", rows, vcov="robust"))
+    assert "too small" not in str(og.poisson("even ~ x", rows))
+
+
 def test_overdispersion():
     rows = DATA[:80]
     poisson = smf.poisson("visits ~ x", rows, exposure=rows.months).fit(**EXACT)

@@ -1,10 +1,10 @@
 """Data whose rows are all in memory."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from ogive.columns import Column, Frame, Labels, Role
+from ogive.cores import thread_count
 from ogive.data.convert import convert, is_single
 from ogive.data.frames import Grid
 from ogive.data.headers import respelling_notes
@@ -27,7 +27,7 @@ def each_column(fn: Callable[[str, list[str]], T], names: list[str], notes: list
     from concurrent.futures import ThreadPoolExecutor
 
     own: list[list[str]] = [[] for _ in names]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         results = list(pool.map(fn, names, own))
     notes += [note for each in own for note in each]
     return results

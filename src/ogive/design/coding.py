@@ -59,7 +59,7 @@ class Coding:
         self.recipes: list[Recipe] = [()] if terms.intercept else []
         self.names = [INTERCEPT] if terms.intercept else []
         self.spans_constant = terms.intercept
-        for _, block in code_terms(terms, categories):
+        for block in code_terms(terms, categories):
             choices = [self._choices(position[factor], reduced) for factor, reduced in block]
             if len(self.names) + math.prod(map(len, choices)) > limits.COEFFICIENTS:
                 raise FormulaError(
@@ -75,7 +75,7 @@ class Coding:
     def _choices(self, i: int, reduced: bool) -> list[tuple[tuple[int, int], str]]:
         factor = self.factors[i]
         if i not in self.categories:
-            return [((i, j), name) for j, name in enumerate(column_names(factor, self.state))]
+            return [((i, j), name) for j, name in enumerate(column_names(factor))]
         category, mark = self.categories[i], "T." if reduced else ""
         levels = [(j, level) for j, level in enumerate(category.levels) if not reduced or j != category.base]
         return [((i, j), f"{factor.name}[{mark}{level}]") for j, level in levels]

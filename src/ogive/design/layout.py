@@ -81,7 +81,7 @@ class Layout:
         return list(dict.fromkeys(factor for d in used for factor in self.designs[d].coding.factors))
 
     @cached_property
-    def factors_of(self) -> dict[str, list[Expr]]:
+    def holding(self) -> dict[str, list[Expr]]:
         """The factors that hold each variable."""
         found: dict[str, list[Expr]] = {}
         for factor in self.factors:
@@ -91,7 +91,7 @@ class Layout:
 
     @cached_property
     def variables(self) -> list[str]:
-        return list(self.factors_of)
+        return list(self.holding)
 
     @property
     def columns(self) -> list[str]:

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from ogive.cores import thread_count
+
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -67,14 +69,6 @@ def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         finally:
             for future in waiting:
                 future.cancel()
-
-
-@cache
-def thread_count() -> int:
-    """The cores that this process may use, or OGIVE_THREADS."""
-    if (wanted := os.environ.get("OGIVE_THREADS", "")).isdecimal():
-        return max(int(wanted), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Blas:

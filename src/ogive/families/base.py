@@ -121,9 +121,9 @@ class Family:
         """A constant for each index, and the extras, that suit the outcome when no predictor matters."""
         raise NotImplementedError
 
-    def start_from(self, scale: float, extra: Array) -> tuple[float, Array]:
+    def start_from(self, extra: Array) -> tuple[float, Array]:
         """A factor for the coefficients of `simpler`, and the extras to go with them."""
-        return scale, extra
+        return 1.0, extra
 
     def response(self, y: Array) -> Any:
         """The outcome in whatever form `loglik` finds quickest."""

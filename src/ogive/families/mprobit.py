@@ -106,11 +106,11 @@ class MultinomialProbit(Choice):
 
     def start(self, tally: Tally) -> tuple[Array, Array]:
         constants, extra = super().start(tally)
-        factor, extra = self.start_from(1.0, extra)
+        factor, extra = self.start_from(extra)
         return constants * factor, extra
 
-    def start_from(self, scale: float, extra: Array) -> tuple[float, Array]:
-        return scale * FROM_LOGIT, self.error_model.independent() if self.correlated else np.empty(0)
+    def start_from(self, extra: Array) -> tuple[float, Array]:
+        return FROM_LOGIT, self.error_model.independent() if self.correlated else np.empty(0)
 
     def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
         width = len(index) + len(extra)

@@ -7,7 +7,7 @@ import numpy as np
 from ogive.columns import Array, Column, Frame, Labels, label_of
 from ogive.design.category import Category
 from ogive.errors import DataError
-from ogive.fitting.selection import case_codes
+from ogive.fitting.selection import stored_values
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Cases:
                 f"The model has no alternative '{value_at(frame[self.alternative], unseen[0])}'. "
                 "Leave its rows out, or make it as a copy of another with scenario(add=...)."
             )
-        first, cases = _numbered(case_codes(frame[self.case]))
+        first, cases = _numbered(stored_values(frame[self.case]))
         slots = cases * count + offered
         source = np.full(len(first) * count, -1)
         source[slots] = np.arange(len(slots))
@@ -50,7 +50,7 @@ class Cases:
         return f"{self.case} = {value_at(frame[self.case], row)}"
 
     def _check_constant(self, frame: Frame, name: str, option: str, first: Array) -> None:
-        values = case_codes(frame[name])
+        values = stored_values(frame[name])
         if (
             differing := np.flatnonzero(
                 (values != values[first]) & (values == values) & (values[first] == values[first])

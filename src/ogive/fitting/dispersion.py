@@ -1,4 +1,4 @@
-"""The negative binomial, whose α may lie on its bound of zero, where the model is Poisson."""
+"""Counts that may vary more than Poisson allows. Where they do not, the negative binomial's α is on its bound of 0."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,10 +7,30 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.families.counts import Poisson
+from ogive.fitting.covariance import kind_of
 from ogive.fitting.likelihood import climb, maximum_likelihood, solution_at
 from ogive.fitting.problem import Problem, Rows, Solution
 
 TRIAL_ALPHAS = (0.003, 0.03, 0.3, 3.0)
+OVERDISPERSED = (
+    "The counts vary more than Poisson allows, so these standard errors are too small: use vcov='robust', or negbin."
+)
+
+
+def poisson(problem: Problem, start: Array | None = None) -> Solution:
+    """Classical errors get a note if the variance is clearly over a fifth above the mean. A pilot can tell that."""
+    solution = maximum_likelihood(problem, start)
+    if kind_of(problem.request, problem.tally.whole) != "classical":
+        return solution
+    count, excess, squares = problem.rows().pilot(problem.layout.size).sum(partial(_pearson_excess, solution.theta))
+    is_clear = excess > 0.2 * count and excess**2 > 9 * (squares - excess**2 / count)
+    return replace(solution, notes=(*solution.notes, OVERDISPERSED)) if is_clear else solution
+
+
+def _pearson_excess(theta: Array, rows: Rows) -> tuple[float, float, float]:
+    excess, squares = excess_variance(theta, rows)
+    relative = np.nan_to_num(excess / np.sqrt(squares), posinf=0.0)
+    return rows.block.total_weight, rows.block.total(relative), rows.block.total(relative**2)
 
 
 def negative_binomial(problem: Problem, start: Array | None = None) -> Solution:

@@ -11,7 +11,7 @@ from ogive.engine.sums import numerical_work
 from ogive.errors import ConvergenceError, DataError, listing
 from ogive.families.base import Family
 from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
-from ogive.fitting.dispersion import negative_binomial
+from ogive.fitting.dispersion import negative_binomial, poisson
 from ogive.fitting.firth import firth
 from ogive.fitting.fit import Fit
 from ogive.fitting.heckman import heckman
@@ -32,6 +32,7 @@ from ogive.numerics.linear import unexplained
 EVENTS_PER_TERM = 10
 SOLVERS: dict[str, Callable[[Problem, Array | None], Solution]] = {
     "lpm": least_squares,
+    "poisson": poisson,
     "negbin": negative_binomial,
     "heckman": heckman,
 }

@@ -9,12 +9,14 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.design.indexes import summed
-from ogive.engine.newton import Maximum, maximise
+from ogive.design.layout import Layout
+from ogive.engine.newton import maximise
 from ogive.errors import ConvergenceError, DataError
+from ogive.families.binary import Probit
 from ogive.families.heckman import HeckmanTwoStep
 from ogive.fitting.covariance import Errors, Scores, kind_of, outer, sandwich
-from ogive.fitting.likelihood import FamilyWatcher, climb_within, solution_at
-from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
+from ogive.fitting.likelihood import FamilyWatcher, climb_within, maximum_likelihood, solution_at
+from ogive.fitting.problem import Problem, Rows, Solution
 from ogive.numerics.distributions import NORMAL
 from ogive.numerics.linear import unexplained
 
@@ -24,12 +26,7 @@ PROFILE_ROWS = 20_000
 
 
 def heckman(problem: Problem, start: Array | None = None) -> Solution:
-    likelihood = problem.likelihood()
-    hold = np.eye(problem.layout.size)[-1:]
-    # With ρ = 0 the likelihood is that of a probit plus that of least squares.
-    apart = climb_within(likelihood, problem.scale, problem.start(), hold, watcher=FamilyWatcher(problem, likelihood))
-    two_step = problem.request.options.get("method") == "twostep"
-    solution = _two_step(problem, apart) if two_step else _highest(problem, likelihood, apart, hold)
+    solution = _two_step(problem) if problem.request.options.get("method") == "twostep" else _highest(problem)
     outcome, selection = (set(problem.request.variables(terms)) for terms in problem.request.parts)
     if selection <= outcome:
         note = (
@@ -40,8 +37,11 @@ def heckman(problem: Problem, start: Array | None = None) -> Solution:
     return solution
 
 
-def _highest(problem: Problem, likelihood: Likelihood, apart: Maximum, hold: Array) -> Solution:
+def _highest(problem: Problem) -> Solution:
     """For a given ρ there is one maximum, so a profile over ρ shows every peak. Each is then climbed."""
+    likelihood, hold = problem.likelihood(), np.eye(problem.layout.size)[-1:]
+    # With ρ = 0 the likelihood is that of a probit plus that of least squares.
+    apart = climb_within(likelihood, problem.scale, problem.start(), hold, watcher=FamilyWatcher(problem, likelihood))
     pilot = likelihood.rows.pilot(PROFILE_ROWS // 50)
     rough = likelihood if pilot is likelihood.rows else replace(likelihood, rows=pilot.remembering())
     hopeless = (
@@ -78,11 +78,21 @@ def _highest(problem: Problem, likelihood: Likelihood, apart: Maximum, hold: Arr
     return solution_at(problem, top, note)
 
 
-def _two_step(problem: Problem, apart: Maximum) -> Solution:
+def _selection_probit(problem: Problem) -> Problem:
+    layout, gate = problem.layout, problem.outcome.gate
+    assert gate is not None
+    equation = layout.equations[1]
+    alone = Layout((layout.designs[equation.design],), (equation._replace(design=0, indexes=(0,)),), 1, 0)
+    scale = problem.column_scale[layout.slices[1]]
+    return replace(problem, family=Probit(), layout=alone, outcome=gate, column_scale=scale)
+
+
+def _two_step(problem: Problem) -> Solution:
     """The two steps solve stacked equations, so their errors are a sandwich whose bread is triangular."""
-    second = problem.with_family(HeckmanTwoStep())
+    first, second = maximum_likelihood(_selection_probit(problem)), problem.with_family(HeckmanTwoStep())
     rows, selection = second.likelihood().rows, problem.layout.slices[1]
-    theta = np.append(apart.theta[:-2], 0.0)
+    theta = np.append(problem.start()[:-2], 0.0)
+    theta[selection] = first.theta
     own = np.delete(np.arange(len(theta)), selection)
     gradient, cross = rows.sum(partial(_second_step, theta))[:2]
     if not unexplained(cross[np.ix_(own, own)], 1e-10).all():
@@ -101,7 +111,7 @@ def _two_step(problem: Problem, apart: Maximum) -> Solution:
             f"The two-step rho is {slope / sigma:.3g}, so it is held at its bound, and sigma is raised to match."
         )
         sigma = abs(slope)
-    information = np.linalg.inv(apart.covariance[selection, selection])
+    information = np.linalg.inv(first.bread)
     meat = sigma**2 * cross - slope**2 * damped
     for matrix in (cross, meat):
         matrix[selection] = 0.0
@@ -126,8 +136,7 @@ def _conditional(theta: Array, rows: Rows) -> tuple[Array, dict[int, Array], Arr
 
 def _second_step(theta: Array, rows: Rows) -> tuple[Array, Array, Array, float, float]:
     residual, slopes, zeta = _conditional(theta, rows)
-    block, indexes = rows.block, rows.indexes
-    weight = np.ones(len(block)) if block.weight is None else block.weight
+    block, indexes, weight = rows.block, rows.indexes, rows.block.weights
     shrinkage = -NORMAL.log_cdf(zeta, 2)[2] * rows.response.seen
     gradient = summed(indexes.pulls(slopes, weight * residual), len(theta))
     cross, damped = (indexes.gram(outer(slopes), each) for each in (weight, weight * shrinkage))

@@ -65,7 +65,7 @@ def maximum_likelihood(problem: Problem, start: Array | None = None) -> Solution
     simpler = problem.family.simpler()
     if start is None and simpler:
         first = maximum_likelihood(problem.with_family(simpler))
-        factor, extra = problem.family.start_from(1.0, problem.layout.extra(problem.start()))
+        factor, extra = problem.family.start_from(problem.layout.extra(problem.start()))
         start = np.concatenate([first.theta * factor, extra])
     top = climb(problem, problem.likelihood(), problem.start() if start is None else start)
     # The simpler family has shown that the columns differ. Extras can still trade off exactly against them.

@@ -28,6 +28,11 @@ class Block:
     def __len__(self) -> int:
         return len(self.frame) // self.stride
 
+    @property
+    def weights(self) -> Array:
+        """As `weight`, with ones if there is none."""
+        return np.ones(len(self)) if self.weight is None else self.weight
+
     def units(self) -> "Block":
         """The first row of each observation."""
         return (
@@ -60,7 +65,7 @@ class Block:
         return np.where(positions < 0, positions.max(), positions).reshape(-1, self.stride).min(axis=1)
 
     def arrays(self) -> list[Array | None]:
-        return [self.weight, self.frequency, *map(case_codes, self.frame.columns.values())]
+        return [self.weight, self.frequency, *map(stored_values, self.frame.columns.values())]
 
     def total(self, values: Array) -> float:
         """The weighted sum."""
@@ -163,7 +168,7 @@ class Selection:
             return kept
         bad = np.logical_or.reduce(masks)
         if self.case:
-            cases = case_codes(piece[self.case])
+            cases = stored_values(piece[self.case])
             bad |= np.isin(cases, cases[bad if kept is None else bad & kept])
         return ~bad if kept is None else kept & ~bad
 
@@ -193,7 +198,7 @@ def by_column(function: Callable[[Column], T], columns: list[Column], rows: int)
     return [each for batch in on_threads(lambda batch: list(map(function, batch)), batches) for each in batch]
 
 
-def case_codes(column: Column) -> Array:
+def stored_values(column: Column) -> Array:
     return column.codes if isinstance(column, Labels) else column
 
 

@@ -17,7 +17,7 @@ from ogive.families.base import Tally, label_position
 from ogive.fitting.outcome import Found, Outcome, categorise, constant_outcome
 from ogive.fitting.request import NUMERIC_OUTCOMES, Request
 from ogive.fitting.sample import Sample
-from ogive.fitting.selection import Block, Losses, case_codes
+from ogive.fitting.selection import Block, Losses, stored_values
 from ogive.fitting.undefined import undefined_values
 from ogive.formula import Expr, State, Terms, evaluate, learn
 
@@ -131,7 +131,7 @@ def _tally(request: Request, sample: Sample[Block], outcome: Outcome, seen: Seen
 
 
 def _varies(block: Block, name: str) -> bool:
-    by_case = case_codes(block.frame[name]).reshape(-1, block.stride)
+    by_case = stored_values(block.frame[name]).reshape(-1, block.stride)
     return any(bool((rows != rows[:, :1]).any()) for rows in (by_case[:8], by_case))
 
 

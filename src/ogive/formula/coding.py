@@ -15,8 +15,8 @@ Block: TypeAlias = tuple[tuple[Expr, bool], ...]
 _Coded: TypeAlias = tuple[tuple[str, bool], ...]
 
 
-def code_terms(terms: Terms, categorical: Collection[Expr]) -> list[tuple[int, Block]]:
-    """Each block of columns, with the index of its term. The intercept is not listed.
+def code_terms(terms: Terms, categorical: Collection[Expr]) -> list[Block]:
+    """Each block of columns. The intercept is not listed.
 
     A category's full set of dummies spans the constant and its contrasts with the base. A term therefore spans one
     piece for each subset of its categories, and gets only the pieces that no earlier term has.
@@ -24,7 +24,7 @@ def code_terms(terms: Terms, categorical: Collection[Expr]) -> list[tuple[int, B
     categories = {factor.code for factor in categorical}
     spanned: set[frozenset[tuple[str, bool]]] = {frozenset()} if terms.intercept else set()
     blocks = []
-    for index, term in enumerate(terms.terms):
+    for term in terms.terms:
         factors = {factor.code: factor for factor in term}
         choices = [((code, True), None) if code in categories else ((code, False),) for code in factors]
         pieces = []
@@ -38,7 +38,7 @@ def code_terms(terms: Terms, categorical: Collection[Expr]) -> list[tuple[int, B
                         f"The formula needs over {limits.COEFFICIENTS:,} coefficients: cross fewer categories.",
                         "formula",
                     )
-        blocks += [(index, tuple((factors[code], reduced) for code, reduced in each)) for each in _merge(pieces)]
+        blocks += [tuple((factors[code], reduced) for code, reduced in each) for each in _merge(pieces)]
     return blocks
 
 

@@ -21,7 +21,7 @@ def has_state(expr: Expr) -> bool:
     return expr.op in TRANSFORMS and not expr.value.get("raw")
 
 
-def column_names(expr: Expr, state: State) -> list[str]:
+def column_names(expr: Expr) -> list[str]:
     """The name of each column that `evaluate` gives."""
     if expr.op not in BASES:
         return [expr.name]

@@ -100,7 +100,7 @@ def _contrasts(
     def switch(column: str) -> Level:
         return Level(situation(Change(column, 1.0)), situation(Change(column, 0.0)))
 
-    factors = layout.factors_of.get(name, [])
+    factors = layout.holding.get(name, [])
     problem = None if factors else f"it plays no part in the {describe(fit, scope.target.on)}"
     if name in changes:
         contrast, before, after = parse_change(fit, name, changes[name], scope.standard_deviation)

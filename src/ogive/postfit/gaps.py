@@ -1,6 +1,6 @@
 """Gaps between groups, as observed and with the other variables held fixed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,15 +8,11 @@ import numpy as np
 
 from ogive import limits
 from ogive.columns import Array, label_of
-from ogive.design.indexes import Indexes, Slot
-from ogive.design.matrix import Matrix, Strip
 from ogive.errors import DataError, OptionError, unknown
 from ogive.families.base import label_position
-from ogive.fitting.covariance import Scores, sandwich
 from ogive.fitting.fit import Fit
 from ogive.fitting.groups import Grouping, find_groups
 from ogive.fitting.outcome import Outcome
-from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
@@ -24,6 +20,7 @@ from ogive.postfit.averages import Results, work_out
 from ogive.postfit.changes import Change, checked_value
 from ogive.postfit.estimands import Level, Situation
 from ogive.postfit.estimates import errors_note, estimate_columns, presentation
+from ogive.postfit.means import errors_of_means, lacking_notes
 from ogive.postfit.rows import complete_rows, some_rows, source_of
 from ogive.postfit.scope import Scope
 from ogive.postfit.target import Target, describe
@@ -73,7 +70,8 @@ def gaps(fit: Fit, group: str, reference: Any, on: str | None, data: Any, level:
     numbers = estimate_columns(value.ravel(), error.ravel(), level, fit.errors.df)
     columns = Results(value, error, {}, problems, []).columns(names, target.outcomes, numbers)
     title, points = f"Gaps by {group} in the {describe(fit, target.on)}", target.quantity.is_probability
-    return Table(columns, title, [*NOTES, *errors_note(fit)], points=points, **presentation(fit, level))
+    notes = [*NOTES, *errors_note(fit), *lacking_notes(fit, sample)]
+    return Table(columns, title, notes, points=points, **presentation(fit, level))
 
 
 def _reference(fit: Fit, group: str, reference: Any, labels: tuple[str, ...]) -> int:
@@ -105,19 +103,9 @@ class _Observed:
         totals = np.array([np.bincount(groups, row * weight, count) for row in y])
         return totals, np.bincount(groups, weight, count), Size.of(block)
 
-    def scores(self, means: Array, block: Block) -> Scores:
-        (y, seen, groups), count = self.read(block), self.grouping.count
-        dummies = Matrix(count, np.empty((0, len(groups))), slice(0), (Strip(0, count, groups + 1),))
-        slots = [Slot(q, dummies, slice(q * count, (q + 1) * count)) for q in range(len(y))]
-        deviations = (y - means[:, groups]) * seen
-        return Scores(block, Indexes(slots, len(y), len(groups), means.size), dict(enumerate(deviations)))
-
-
-@dataclass(frozen=True)
-class _Sampled:
-    request: Request
-    sample: Sample[Block]
-    size: Size
+    def deviations(self, means: Array, block: Block) -> tuple[Block, Array, Array]:
+        y, seen, groups = self.read(block)
+        return block, (y - means[:, groups]) * seen, groups
 
 
 def _raw_gaps(fit: Fit, sample: Sample[Block], observed: _Observed, group: str, base: int) -> tuple[Array, Array]:
@@ -126,11 +114,9 @@ def _raw_gaps(fit: Fit, sample: Sample[Block], observed: _Observed, group: str, 
     sums, weights, size = some_rows(sample.sum(observed.sums))
     if np.count_nonzero(weights) < count:
         raise DataError(f"Some group of '{group}' has no outcomes, so it has no gap: leave its rows out.", "group")
-    lacking = [option for option in ("weights", "cluster") if set(fit.request.named_by(option)) - set(sample.roles)]
-    options = {name: value for name, value in fit.request.options.items() if name not in lacking}
-    sampled, means = _Sampled(replace(fit.request, options=options), sample, size), sums / weights
-    bread = np.diag(np.tile(1 / weights, outcomes))
-    errors = sandwich(sampled, sample, partial(observed.scores, means), bread, "HC0", 0)
+    means = sums / weights
+    totals = np.tile(weights, (outcomes, 1))
+    errors = errors_of_means(fit, sample, sample, partial(observed.deviations, means), totals, size)
     contrasts = np.delete(np.eye(count) - np.eye(count)[base], base, axis=0)
     jacobian = np.einsum("cg,oq->coqg", contrasts, np.eye(outcomes)).reshape(count - 1, outcomes, -1)
     return contrasts @ means.T, errors.standard_errors(jacobian)

@@ -16,7 +16,7 @@ from ogive.fitting.cases import Cases
 from ogive.fitting.fit import Fit
 from ogive.fitting.problem import working_numbers
 from ogive.fitting.sample import Sample
-from ogive.fitting.selection import Block, Selection, case_codes
+from ogive.fitting.selection import Block, Selection, stored_values
 from ogive.numerics.tails import critical_value
 from ogive.postfit.estimates import FIXED_EFFECTS_NOTE, beside, estimate_columns
 from ogive.postfit.rows import roles_of, source_of
@@ -164,7 +164,7 @@ def _has_classes(target: Target) -> bool:
 
 
 def _known_cases(cases: Cases, frame: Frame) -> Frame:
-    codes = case_codes(frame[cases.case])
+    codes = stored_values(frame[cases.case])
     unknown = cases.alternatives.encode(frame[cases.alternative]) < 0
     return cases(frame.take(np.flatnonzero(~np.isin(codes, codes[unknown]))) if unknown.any() else frame)
 

@@ -15,6 +15,8 @@ from ogive.postfit.scoring import Scored
 
 RANKED_ROWS = 4_000_000
 """Data that is read in pieces is put in order this many rows at a time."""
+TIE = 1e-13
+"""Equal rows can get scores that differ in the last digit, depending on where they lie in a block."""
 
 Values: TypeAlias = Callable[[Scored, int], Array]
 """What to add up, for one outcome. Rows in which it is NaN are left out."""
@@ -41,17 +43,32 @@ def ranked(sample: Sample[Scored], outcome: int, values: Values, grouping: Group
             yield _merged(Runs(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))))
 
 
-def binned(sample: Sample[Scored], outcome: int, values: Values, bins: int) -> Array:
-    """For bins of equal weight: the weight, and the mean prediction, value and squared value. Ties share a bin."""
+class Bins(NamedTuple):
+    """Each bin's lowest prediction, its weight, and its mean prediction, value and squared value."""
+
+    lowest: Array
+    weight: Array
+    predicted: Array
+    mean: Array
+    square: Array
+
+    def places(self, scores: Array) -> Array:
+        return np.searchsorted(self.lowest[1:] - TIE / 2 * np.abs(self.lowest[1:]), scores, side="right")
+
+
+def binned(sample: Sample[Scored], outcome: int, values: Values, bins: int) -> Bins:
+    """Bins of equal weight. Ties share a bin."""
     total = sample.sum(lambda rows: rows.weight @ ~np.isnan(values(rows, outcome)))
-    found, before = np.zeros((4, bins)), 0.0
+    found, lowest, before = np.zeros((4, bins)), np.full(bins, math.inf), 0.0
     for _, scores, sums in ranked(sample, outcome, values):
         reached = before + np.cumsum(sums[0])
         places = np.minimum(((reached - sums[0]) / total * bins + 1e-9).astype(np.intp), bins - 1)
         found += [np.bincount(places, each, bins) for each in (sums[0], sums[0] * scores, *sums[1:])]
+        starts = np.flatnonzero(np.diff(places, prepend=-1))
+        np.minimum.at(lowest, places[starts], scores[starts])
         before = reached[-1]
-    found = found[:, found[0] > 0]
-    return np.vstack([found[0], found[1:] / found[0]])
+    used = found[0] > 0
+    return Bins(lowest[used], found[0, used], *found[1:, used] / found[0, used])
 
 
 def _between(
@@ -70,8 +87,7 @@ def _merged(runs: Runs) -> Runs:
     if runs.groups.any():
         order = order[np.argsort(runs.groups[order], kind="stable")]
     groups, scores, sums = (each.take(order, axis=-1) for each in runs)
-    # Equal rows can get scores that differ in the last digit, depending on where they lie in a block.
-    fresh = (np.diff(scores) > 1e-13 * np.abs(scores[1:])) | (groups[1:] != groups[:-1])
+    fresh = (np.diff(scores) > TIE * np.abs(scores[1:])) | (groups[1:] != groups[:-1])
     if fresh.all():
         return Runs(groups, scores, sums)
     starts = np.flatnonzero(np.concatenate([[True], fresh]))

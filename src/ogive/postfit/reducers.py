@@ -31,7 +31,7 @@ class Sums:
         self.weight = block.weight
         self.groups = grouping.codes(block) if grouping else None
         self.count = grouping.count if grouping else 1
-        self.total = self._add_up(np.ones(len(block)) if block.weight is None else block.weight)
+        self.total = self._add_up(block.weights)
 
     def _add_up(self, values: Array) -> Array:
         return values.sum(keepdims=True) if self.groups is None else np.bincount(self.groups, values, self.count)

@@ -1,6 +1,7 @@
 """Where predictions miss: each row's residual, and outcomes or residuals in bins of the prediction."""
 
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,12 @@ from ogive.columns import Array
 from ogive.errors import OptionError
 from ogive.families.base import Family
 from ogive.fitting.fit import Fit
+from ogive.fitting.sample import Sample
+from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.tails import critical_value
-from ogive.postfit.ranking import Values, binned
+from ogive.postfit.means import errors_of_means, lacking_notes, sampling
+from ogive.postfit.ranking import Bins, Values, binned
 from ogive.postfit.rows import some_rows
 from ogive.postfit.scoring import Scored, scored_rows
 from ogive.postfit.target import Target
@@ -23,8 +27,8 @@ KINDS = ("response", "pearson", "deviance")
 
 
 def calibration(fit: Fit, data: Any, bins: int, level: float) -> Table:
-    z = critical_value(level)
-    columns, (nobs, predicted, observed, variance) = _by_bin(fit, data, Scored.observed, bins)
+    z, sample = critical_value(level), scored_rows(fit, data)
+    columns, (nobs, predicted, observed, variance) = _by_bin(fit, sample, Scored.observed, bins)
     if fit.family.outcomes:  # Wilson's interval
         shrink = 1 + z**2 / nobs
         centre, margin = (
@@ -35,19 +39,22 @@ def calibration(fit: Fit, data: Any, bins: int, level: float) -> Table:
     else:
         low, high = (observed + sign * z * np.sqrt(variance / (nobs - 1)) for sign in (-1, 1))
     columns |= {"predicted": predicted, "observed": observed, "conf_low": low, "conf_high": high}
-    notes = ["Bins hold equal shares of the rows, in order of the prediction. Intervals treat rows as independent."]
+    notes = ["Bins hold equal shares of the rows, in order of the prediction.", *lacking_notes(fit, sample)]
     return Table(columns, "Calibration", notes, level=level)
 
 
 def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
     values = partial(_residuals, fit.family, fit.extra, one_of(kind, KINDS, "kind", "kind of residual"))
+    sample = scored_rows(fit, data)
     if bins is not None:
-        columns, (nobs, fitted, mean, variance) = _by_bin(fit, data, values, bins)
+        columns, (nobs, fitted, mean, variance) = _by_bin(fit, sample, values, bins)
         error = np.sqrt(variance / (nobs - 1))
         low, high = (mean + sign * critical_value(0.95) * error for sign in (-1, 1))
         columns |= {"fitted": fitted, "residual": mean, "std_error": error, "conf_low": low, "conf_high": high}
-        return Table(columns, f"Mean {kind} residuals, in bins of the fitted value", level=0.95)
-    blocks = some_rows(list(scored_rows(fit, data).map(partial(_by_row, values))) or None)
+        return Table(
+            columns, f"Mean {kind} residuals, in bins of the fitted value", lacking_notes(fit, sample), level=0.95
+        )
+    blocks = some_rows(list(sample.map(partial(_by_row, values))) or None)
     rows, outcomes, *numbers = np.concatenate(blocks, axis=1)
     labels = np.array(Target.of(fit).outcomes, object)[outcomes.astype(np.intp)].tolist()
     columns = {"row": rows.astype(np.int64), "outcome": labels}
@@ -55,24 +62,49 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
     return Table(columns, f"{kind.capitalize()} residuals")
 
 
-def _by_bin(fit: Fit, data: Any, values: Values, bins: Any) -> tuple[dict[str, Any], Array]:
-    """The columns that name each bin, and its rows, mean prediction, mean value and the variance of the values."""
-    count, sample = whole_number(bins, "bins", 1, limits.BINS), scored_rows(fit, data)
-    size, outcomes = some_rows(sample.sum(lambda rows: Size.of(rows.block))), Target.of(fit).outcomes
+def bin_count(fit: Fit, sample: Sample[Scored], bins: Any) -> int:
+    return whole_number(bins, "bins", 1, limits.ROBUST_BINS if any(sampling(fit, sample).values()) else limits.BINS)
+
+
+def _by_bin(fit: Fit, sample: Sample[Scored], values: Values, bins: Any) -> tuple[dict[str, Any], Array]:
+    """The columns that name each bin, and its rows, mean prediction, mean value and the variance of the values.
+
+    With weights or clusters, the rows are as many independent ones as would give a mean of the same precision.
+    """
+    count, outcomes = bin_count(fit, sample, bins), Target.of(fit).outcomes
+    size = some_rows(sample.sum(lambda rows: Size.of(rows.block)))
     parts = [binned(sample, q, values, count) for q in range(len(outcomes))]
-    weight, predicted, mean, square = np.concatenate(parts, axis=1)
-    nobs = weight * size.nobs / size.weight
+    _, weight, predicted, mean, square = np.concatenate(parts, axis=1)
+    nobs, variance = weight * size.nobs / size.weight, np.maximum(square - mean**2, 0.0)
     columns = {
-        "outcome": [label for label, part in zip(outcomes, parts, strict=True) for _ in part.T],
-        "bin": np.concatenate([np.arange(1, part.shape[1] + 1) for part in parts]),
+        "outcome": [label for label, part in zip(outcomes, parts, strict=True) for _ in part.mean],
+        "bin": np.concatenate([np.arange(1, len(part.mean) + 1) for part in parts]),
         "nobs": np.round(nobs).astype(np.int64),
     }
-    return columns, np.array([nobs, predicted, mean, np.maximum(square - mean**2, 0.0)])
+    if any(sampling(fit, sample).values()):
+        spreads = [covariance_of_bins(fit, sample, q, values, part, part.mean) for q, part in enumerate(parts)]
+        spread = np.concatenate([each.diagonal() for each in spreads])
+        nobs = np.fmin(nobs, np.where((spread > 0) & (variance > 0), 1 + variance / spread, np.nan))
+    return columns, np.array([nobs, predicted, mean, variance])
+
+
+def covariance_of_bins(
+    fit: Fit, sample: Sample[Scored], outcome: int, values: Values, bins: Bins, centres: Array
+) -> Array:
+    """Of the bins' means, from the rows' deviations about these centres."""
+    size, blocks = sample.sum(lambda rows: Size.of(rows.block)), sample.through(attrgetter("block"))
+    deviations = partial(_deviations, outcome, values, bins, centres)
+    return errors_of_means(fit, blocks, sample, deviations, bins.weight[None], size).covariance
+
+
+def _deviations(outcome: int, values: Values, bins: Bins, centres: Array, rows: Scored) -> tuple[Block, Array, Array]:
+    places = bins.places(rows.predicted[outcome])
+    return rows.block, np.nan_to_num(values(rows, outcome) - centres[places])[None], places
 
 
 def _residuals(family: Family, extra: Array, kind: str, rows: Scored, outcome: int) -> Array:
     fitted = rows.predicted[outcome]
-    residual = rows.observed(outcome) - fitted
+    residual = rows.residual(outcome)
     if kind == "response":
         return residual
     if kind == "pearson" and (variance := family.variance(fitted, extra)) is not None:

@@ -36,10 +36,13 @@ class Scored:
 
     @property
     def weight(self) -> Array:
-        return np.ones(len(self.y)) if self.block.weight is None else self.block.weight
+        return self.block.weights
 
     def observed(self, outcome: int) -> Array:
         return self.y.astype(float) if len(self.predicted) == 1 else (self.y == outcome) * 1.0
+
+    def residual(self, outcome: int) -> Array:
+        return self.observed(outcome) - self.predicted[outcome]
 
 
 def scored_rows(

@@ -23,7 +23,9 @@ def summary(fit: Fit) -> Summary:
     if default_effects(fit) and predictors(fit, fit.layout):
         tables.append(average_effects(fit))
     for table in tables:
-        table.notes = [note for note in table.notes if not note.startswith("Standard errors are")]
+        table.notes = [
+            each for each in table.notes if not (each.startswith("Standard errors are") or each in fit.notes)
+        ]
     return Summary(fit.family.title, list(_facts(fit)), tables, fit.notes)
 
 

@@ -1,4 +1,4 @@
-"""Hosmer and Lemeshow's test that predicted rates match observed ones."""
+"""Tests that predicted rates match observed ones: Hosmer and Lemeshow's, or with weights or clusters a robust one."""
 
 from typing import Any
 
@@ -6,22 +6,35 @@ import numpy as np
 
 from ogive.errors import OptionError
 from ogive.fitting.fit import Fit
+from ogive.fitting.survey import Size
+from ogive.numerics.linear import quadratic_form
 from ogive.postfit.decisions import require_binary
 from ogive.postfit.hypotheses import Test, tests_table
-from ogive.postfit.residuals import calibration
+from ogive.postfit.means import lacking_notes, sampling
+from ogive.postfit.ranking import binned
+from ogive.postfit.residuals import bin_count, covariance_of_bins
+from ogive.postfit.rows import some_rows
+from ogive.postfit.scoring import Scored, scored_rows
 from ogive.tables import Table
+
+NOTE = "A small p-value suggests that predicted and observed rates differ; calibration() shows where."
 
 
 def test_calibration(fit: Fit, data: Any, bins: int) -> Table:
     require_binary(fit, "The calibration test")
-    table = calibration(fit, data, bins, 0.95)
-    nobs, predicted, observed = (np.asarray(table[name]) for name in ("nobs", "predicted", "observed"))
-    df = len(nobs) - 2 * (data is None)
-    if df < 1 or not ((predicted > 0) & (predicted < 1)).all():
+    sample = scored_rows(fit, data)
+    size = some_rows(sample.sum(lambda rows: Size.of(rows.block)))
+    found = binned(sample, 0, Scored.residual, bin_count(fit, sample, bins))
+    predicted, count, is_own = found.predicted, len(found.mean), data is None
+    if count - 2 * is_own < 1 or not ((predicted > 0) & (predicted < 1)).all():
         raise OptionError("The calibration test needs three bins or more, each with a mean prediction between 0 and 1.")
-    statistic = float(nobs @ ((observed - predicted) ** 2 / (predicted * (1 - predicted))))
-    notes = ["A small p-value suggests that predicted and observed rates differ; calibration() shows where."]
-    if {"weights", "cluster"} & fit.request.options.keys():
-        notes.append("This test treats rows as independent and equally weighted, so its p-value is rough here.")
-    found = Test.chi_squared(f"calibration in {len(nobs)} bins", "hosmer-lemeshow", statistic, df)
-    return tests_table([found], "Calibration test", notes)
+    if any(sampling(fit, sample).values()):
+        covariance = covariance_of_bins(fit, sample, 0, Scored.residual, found, np.zeros(count))
+        statistic, rank = quadratic_form(found.mean, covariance)
+        method, df = "score", max(rank - is_own, 1)
+    else:
+        nobs = found.weight * size.nobs / size.weight
+        statistic = float(nobs @ (found.mean**2 / (predicted * (1 - predicted))))
+        method, df = "hosmer-lemeshow", count - 2 * is_own
+    test = Test.chi_squared(f"calibration in {count} bins", method, statistic, df)
+    return tests_table([test], "Calibration test", [NOTE, *lacking_notes(fit, sample)])
