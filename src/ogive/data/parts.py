@@ -135,12 +135,15 @@ class Scan(Parts):
         most = 4 * target  # only a very large row group is worth decoding more than once
         return [min(most, length - at) for length in lengths for at in range(0, length, most)]
 
-    def _row_groups(self, window: int) -> Iterator[int]:
+    def _row_groups(self, widest: int) -> Iterator[int]:
         """Polars does not list row groups, but gives each a chunk of its own when it reads a column."""
         probe = min(self.names, key=lambda name: not self.quick[name].is_numeric())
-        start = 0
+        start, window = 0, widest // 16 + 1
         while start < self.count:
             groups = self.read([probe], start, window).original(probe).chunk_lengths()
+            if len(groups) == 1 and window < min(widest, self.count - start):
+                window = min(2 * window, widest)
+                continue
             whole = groups[:-1] if start + window < self.count and len(groups) > 1 else groups
             yield from whole
             start += sum(whole)
