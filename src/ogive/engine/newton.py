@@ -107,6 +107,7 @@ def maximise(
     if not (point.value > floor and _is_finite(point)):
         raise ConvergenceError("The likelihood is not finite at the start: look for extreme values in the data.")
     curvature = guide.inverse if guide else np.empty(0)
+    sizes: list[float] = []
     path, last_size, last_exact = [Visit(theta, point.value)], math.inf, False
     for iteration in track(count(), "Fitting"):
         exact, concave = point.information is not None, False
@@ -129,8 +130,8 @@ def maximise(
             watcher.slow()
         if iteration == MOST_ITERATIONS:
             break
-        # An exact step squares the error. Others shrink it as the last one did, or as a good guide does.
-        rate = size if exact else size / last_size if 0 < last_size < math.inf else 0.03
+        sizes = [size] if exact else [*sizes[-2:], size]
+        rate = size if exact else _rate(sizes)  # an exact step squares the error
         order = _next_order(size, rate, tolerance, math.inf if exact else guide.hessian_cost) if guide else 2
         order = 2 if order == ROUGHLY and iteration > SLOW_ITERATIONS / 2 else order
         step *= min(1.0, (20 + 4 * reach.max(initial=0.0)) / max(np.abs(step * scale).max(initial=0.0), 1.0))
@@ -146,6 +147,11 @@ def maximise(
     watcher.slow()
     watcher.failed(theta)
     raise ConvergenceError(NO_MAXIMUM)
+
+
+def _rate(sizes: list[float]) -> float:
+    """A step shrinks the error as the last two did, since single ones are erratic, or else as a good guide does."""
+    return (sizes[-1] / sizes[0]) ** (1 / (len(sizes) - 1)) if len(sizes) > 1 and sizes[0] > 0 else 0.03
 
 
 def _next_order(size: float, rate: float, tolerance: float, cost: float) -> int:

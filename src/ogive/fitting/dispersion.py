@@ -11,6 +11,7 @@ from ogive.fitting.covariance import kind_of
 from ogive.fitting.likelihood import climb, maximum_likelihood, solution_at
 from ogive.fitting.problem import Problem, Rows, Solution
 
+CHECKED_ROWS = 4_000
 TRIAL_ALPHAS = (0.003, 0.03, 0.3, 3.0)
 OVERDISPERSED = (
     "The counts vary more than Poisson allows, so these standard errors are too small: use vcov='robust', or negbin."
@@ -18,11 +19,12 @@ OVERDISPERSED = (
 
 
 def poisson(problem: Problem, start: Array | None = None) -> Solution:
-    """Classical errors get a note if the variance is clearly over a fifth above the mean. A pilot can tell that."""
+    """Classical errors get a note if the variance is clearly over a fifth above the mean. A few rows can tell that."""
     solution = maximum_likelihood(problem, start)
     if kind_of(problem.request, problem.tally.whole) != "classical":
         return solution
-    count, excess, squares = problem.rows().pilot(problem.layout.size).sum(partial(_pearson_excess, solution.theta))
+    rows = problem.rows().pilot(problem.layout.size).thinned(CHECKED_ROWS)
+    count, excess, squares = rows.sum(partial(_pearson_excess, solution.theta))
     is_clear = excess > 0.2 * count and excess**2 > 9 * (squares - excess**2 / count)
     return replace(solution, notes=(*solution.notes, OVERDISPERSED)) if is_clear else solution
 
