@@ -50,7 +50,7 @@ class Linear(NamedTuple):
 
     @property
     def weight(self) -> Array:
-        return np.ones(len(self.y)) if self.block.weight is None else self.block.weight
+        return self.block.weights
 
     def scores(self, residual: Array) -> Scores:
         indexes = Indexes([Slot(0, self.z, slice(self.z.width))], 1, len(residual), self.z.width)

@@ -62,6 +62,10 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
     return Table(columns, f"{kind.capitalize()} residuals")
 
 
+def size_of(sample: Sample[Scored]) -> Size:
+    return some_rows(sample.sum(lambda rows: Size.of(rows.block)))
+
+
 def bin_count(fit: Fit, sample: Sample[Scored], bins: Any) -> int:
     return whole_number(bins, "bins", 1, limits.ROBUST_BINS if any(sampling(fit, sample).values()) else limits.BINS)
 
@@ -72,7 +76,7 @@ def _by_bin(fit: Fit, sample: Sample[Scored], values: Values, bins: Any) -> tupl
     With weights or clusters, the rows are as many independent ones as would give a mean of the same precision.
     """
     count, outcomes = bin_count(fit, sample, bins), Target.of(fit).outcomes
-    size = some_rows(sample.sum(lambda rows: Size.of(rows.block)))
+    size = size_of(sample)
     parts = [binned(sample, q, values, count) for q in range(len(outcomes))]
     _, weight, predicted, mean, square = np.concatenate(parts, axis=1)
     nobs, variance = weight * size.nobs / size.weight, np.maximum(square - mean**2, 0.0)
@@ -82,17 +86,17 @@ def _by_bin(fit: Fit, sample: Sample[Scored], values: Values, bins: Any) -> tupl
         "nobs": np.round(nobs).astype(np.int64),
     }
     if any(sampling(fit, sample).values()):
-        spreads = [covariance_of_bins(fit, sample, q, values, part, part.mean) for q, part in enumerate(parts)]
+        spreads = [covariance_of_bins(fit, sample, size, q, values, part, part.mean) for q, part in enumerate(parts)]
         spread = np.concatenate([each.diagonal() for each in spreads])
         nobs = np.fmin(nobs, np.where((spread > 0) & (variance > 0), 1 + variance / spread, np.nan))
     return columns, np.array([nobs, predicted, mean, variance])
 
 
 def covariance_of_bins(
-    fit: Fit, sample: Sample[Scored], outcome: int, values: Values, bins: Bins, centres: Array
+    fit: Fit, sample: Sample[Scored], size: Size, outcome: int, values: Values, bins: Bins, centres: Array
 ) -> Array:
     """Of the bins' means, from the rows' deviations about these centres."""
-    size, blocks = sample.sum(lambda rows: Size.of(rows.block)), sample.through(attrgetter("block"))
+    blocks = sample.through(attrgetter("block"))
     deviations = partial(_deviations, outcome, values, bins, centres)
     return errors_of_means(fit, blocks, sample, deviations, bins.weight[None], size).covariance
 

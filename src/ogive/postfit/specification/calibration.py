@@ -6,14 +6,12 @@ import numpy as np
 
 from ogive.errors import OptionError
 from ogive.fitting.fit import Fit
-from ogive.fitting.survey import Size
 from ogive.numerics.linear import quadratic_form
 from ogive.postfit.decisions import require_binary
 from ogive.postfit.hypotheses import Test, tests_table
 from ogive.postfit.means import lacking_notes, sampling
 from ogive.postfit.ranking import binned
-from ogive.postfit.residuals import bin_count, covariance_of_bins
-from ogive.postfit.rows import some_rows
+from ogive.postfit.residuals import bin_count, covariance_of_bins, size_of
 from ogive.postfit.scoring import Scored, scored_rows
 from ogive.tables import Table
 
@@ -23,13 +21,13 @@ NOTE = "A small p-value suggests that predicted and observed rates differ; calib
 def test_calibration(fit: Fit, data: Any, bins: int) -> Table:
     require_binary(fit, "The calibration test")
     sample = scored_rows(fit, data)
-    size = some_rows(sample.sum(lambda rows: Size.of(rows.block)))
+    size = size_of(sample)
     found = binned(sample, 0, Scored.residual, bin_count(fit, sample, bins))
     predicted, count, is_own = found.predicted, len(found.mean), data is None
     if count - 2 * is_own < 1 or not ((predicted > 0) & (predicted < 1)).all():
         raise OptionError("The calibration test needs three bins or more, each with a mean prediction between 0 and 1.")
     if any(sampling(fit, sample).values()):
-        covariance = covariance_of_bins(fit, sample, 0, Scored.residual, found, np.zeros(count))
+        covariance = covariance_of_bins(fit, sample, size, 0, Scored.residual, found, np.zeros(count))
         statistic, rank = quadratic_form(found.mean, covariance)
         method, df = "score", max(rank - is_own, 1)
     else:
