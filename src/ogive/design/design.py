@@ -7,14 +7,14 @@ precision for a year and its square. Only tables of coefficients go back to the 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive.columns import Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
-from ogive.design.matrix import Matrix, Stack, Strip, side_by_side, whitened
+from ogive.design.matrix import Matrix, Stack, Strip, whitened
 from ogive.formula import evaluate
 
 FEWEST_CODED = 6
@@ -110,26 +110,25 @@ class Design:
         """
         plans, first = [] if factors.shares else self.strips, int(self.has_intercept)
         count = plans[0].start if plans else self.width
-        vectors = [factors.product(recipe) for recipe in self._recipes[first:count]]
         values = [factors.product(plan.numbers) if plan.numbers else None for plan in plans]
-        stack = Stack(len(factors.frame), self.has_intercept, vectors, self._centres, self.whitening)
-        plain = borrow and vectors and stack.rows >= FEWEST_BORROWED and not stack.centres and self.whitening is None
-        borrowed = side_by_side(vectors) if plain else None
-        dense = stack.dense() if borrowed is None else borrowed
-        unknown = np.zeros(stack.rows, bool)
+        names = self._bare_names if borrow and len(factors.frame) >= FEWEST_BORROWED and not factors.shares else None
+        borrowed = factors.frame.side_by_side(names) if names else None
+        stack = self._stack(factors, count) if borrowed is None else None
+        dense = stack.dense() if stack else borrowed
+        masks = [factors[i] < 0 for i in self.coding.categories.keys() - factors.shares.keys()]
+        masks += [factors.inside(cell) for cell in self.blind]
         if checked:
-            unknown = ~np.isfinite(sum((each for each in values if each is not None), np.ones(len(dense)) @ dense))
-        for i in self.coding.categories.keys() - factors.shares.keys():
-            unknown |= factors[i] < 0
-        for cell in self.blind:
-            unknown |= factors.inside(cell)
-        if unknown.any():
-            stack = stack._replace(unknown=unknown)
+            masks.append(~np.isfinite(sum((each for each in values if each is not None), np.ones(len(dense)) @ dense)))
+        unknown = reduce(np.logical_or, masks) if any(mask.any() for mask in masks) else None
+        if unknown is not None:
+            stack = (stack or self._stack(factors, count))._replace(unknown=unknown)
             dense, values = stack.dense(), [each if each is None else np.where(unknown, 0.0, each) for each in values]
-        strips = _strips(factors, plans, values)
-        if dense is borrowed:
-            return Matrix(self.width, dense, slice(first, count), strips), None
-        return Matrix(self.width, dense, slice(count), strips, stack), stack.unknown
+        places = slice(0 if stack else first, count)
+        return Matrix(self.width, dense, places, _strips(factors, plans, values), stack), unknown
+
+    def _stack(self, factors: Factors, count: int) -> Stack:
+        vectors = [factors.product(recipe) for recipe in self._recipes[self.has_intercept : count]]
+        return Stack(len(factors.frame), self.has_intercept, vectors, self._centres, self.whitening)
 
     def slope(self, factors: Factors, variable: str) -> Matrix | None:
         """The derivative of the working columns along a variable, if it is in any."""
@@ -150,6 +149,13 @@ class Design:
     @cached_property
     def _recipes(self) -> list[Recipe]:
         return [self.coding.recipes[column] for column in self.order]
+
+    @cached_property
+    def _bare_names(self) -> tuple[str, ...] | None:
+        """The data's columns behind the dense ones, if all but the intercept are used just as they are."""
+        recipes, bare = self._recipes[self.has_intercept : self.dense_count], self.coding.bare
+        is_plain = not self._centres and self.whitening is None and all(len(r) == 1 and r[0][0] in bare for r in recipes)
+        return tuple(bare[recipe[0][0]] for recipe in recipes) if is_plain else None
 
     @cached_property
     def _centres(self) -> dict[int, float]:

@@ -1,8 +1,8 @@
 """A block's linear indexes as a map from the parameters, and the chain rule back through that map."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,9 @@ class Pull(NamedTuple):
     matrix: Matrix
     at: slice
     vector: Array
+
+
+Use = TypeVar("Use", Slot, Pull)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,11 +57,16 @@ class Indexes:
 
     def moves(self, theta: Array, wanted: Any = None) -> dict[int, Array]:
         """The inputs that have slots, without the offset. One that is the same in every row has a single entry."""
+        slots = [s for s in self.slots if (s.input < self.index_count if wanted is None else s.input in wanted)]
         found: dict[int, Array] = {}
-        for slot in self.slots:
-            if slot.input < self.index_count if wanted is None else slot.input in wanted:
-                product = slot.matrix.times(theta[slot.at])
-                found[slot.input] = found[slot.input] + product if slot.input in found else product
+        for matrix, sharing in _by_matrix(slots):
+            for slot, product in zip(sharing, matrix.times(np.array([theta[s.at] for s in sharing])), strict=True):
+                if slot.input not in found:
+                    found[slot.input] = product
+                elif len(found[slot.input]) >= len(product):
+                    found[slot.input] += product
+                else:
+                    found[slot.input] = found[slot.input] + product
         return found
 
     def values(self, theta: Array) -> Array:
@@ -84,18 +92,34 @@ class Indexes:
 
     def gram(self, second: Mapping[tuple[int, int], Value], weight: Array | None = None, rough: bool = False) -> Array:
         """The summed Hessian in the parameters, given each row's in the inputs."""
-        out = np.zeros((self.size, self.size))
+        return self.derivatives({}, second, weight, rough)[1]
+
+    def derivatives(
+        self, first: Mapping[int, Value], second: Mapping[tuple[int, int], Value], weight: Array | None, rough: bool
+    ) -> tuple[Array, Array]:
+        """The summed gradient and Hessian. Products of the same matrices are made together, to share their reads."""
+        out = np.zeros((self.size + 1, self.size + 1))
+        last = slice(self.size, None)
+        wanted: dict[tuple[Matrix, Matrix], list[tuple[slice, slice, Array, bool]]] = {}
+        for matrix, at, vector in self.pulls(first, weight):
+            wanted.setdefault((matrix, ONE), []).append((at, last, vector, False))
+        bends = {pair: self._vector(bend, weight) for pair, bend in second.items()}
         active = {i for pair in second for i in pair}
         slots = [slot for slot in self.slots if slot.input in active]
+        slots.sort(key=lambda slot: slot.matrix is ONE)
         for i, left in enumerate(slots):
             for right in slots[i:]:
-                pair = (min(left.input, right.input), max(left.input, right.input))
-                if pair in second:
-                    part = left.matrix.cross(right.matrix, self._vector(second[pair], weight), rough)
-                    out[left.at, right.at] += part
-                    if right is not left:
-                        out[right.at, left.at] += part.T
-        return out
+                bend = bends.get((left.input, right.input) if left.input < right.input else (right.input, left.input))
+                if bend is not None:
+                    product = (left.at, right.at, bend, right is not left)
+                    wanted.setdefault((left.matrix, right.matrix), []).append(product)
+        for (matrix, other), products in wanted.items():
+            parts = matrix.cross_each(other, [product[2] for product in products], rough)
+            for (rows, columns, _, is_mirrored), part in zip(products, parts, strict=True):
+                out[rows, columns] += part
+                if is_mirrored:
+                    out[columns, rows] += part.T
+        return out[:-1, -1], out[:-1, :-1]
 
     def _vector(self, value: Value, weight: Array | None) -> Array:
         if weight is not None:
@@ -106,9 +130,17 @@ class Indexes:
 def summed(pulls: Sequence[Pull], size: int) -> Array:
     """The gradients, added over the rows."""
     out = np.zeros(size)
-    for matrix, at, vector in pulls:
-        out[at] += matrix.add_up(vector)
+    for matrix, sharing in _by_matrix(pulls):
+        for pull, sums in zip(sharing, matrix.add_each([pull.vector for pull in sharing]), strict=True):
+            out[pull.at] += sums
     return out
+
+
+def _by_matrix(uses: Sequence[Use]) -> Iterable[tuple[Matrix, list[Use]]]:
+    sharing: dict[Matrix, list[Use]] = {}
+    for use in uses:
+        sharing.setdefault(use.matrix, []).append(use)
+    return sharing.items()
 
 
 class Variances:

@@ -135,7 +135,9 @@ class Reading:
         built: dict[Factors, tuple[Matrix, Array | None]] = {}
         slots, shifts = [], []
         for index, design, factors, at, _ in self._uses():
-            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, True, checked)
+            # Indexes that share a matrix gain more from an intercept among its columns than a copy costs them.
+            borrow = len(layout.equations) <= len(layout.designs)
+            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow, checked)
             if design.width:
                 slots.append(Slot(index, matrix, at))
             if design.has_intercept and matrix.stack is None:

@@ -1,16 +1,16 @@
 """A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ogive.columns import Array
 
 TILE = 512
 PANEL = 8
+LARGEST_TILED = 1_200
 WORTH_SCIPY = 60_000
 NARROW = 100
 """Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""
@@ -78,25 +78,6 @@ class Stack(NamedTuple):
         return whitened(dense, self.whitening)
 
 
-def side_by_side(vectors: list[Array]) -> Array | None:
-    """The vectors as the rows of one matrix without copying, if they lie evenly spaced in one array, as in pandas."""
-    first = vectors[0]
-    if any(
-        each.base is not first.base or each.dtype != np.float64 or each.strides != first.strides for each in vectors
-    ):
-        return None
-    steps = np.diff([each.__array_interface__["data"][0] for each in vectors])
-    if (
-        first.base is None
-        or not len(steps)
-        or steps[0] <= 0
-        or (steps != steps[0]).any()
-        or 8 not in (steps[0], *first.strides)
-    ):
-        return None
-    return as_strided(first, (len(vectors), len(first)), (int(steps[0]), *first.strides), writeable=False)
-
-
 def whitened(dense: Array, whitening: Array | None) -> Array:
     if whitening is not None:
         dense[: len(whitening)] = whitening @ dense[: len(whitening)]
@@ -129,24 +110,36 @@ class Matrix:
         return replace(self, dense=self.stack.dense()) if self.stack else self
 
     def times(self, beta: Array) -> Array:
-        """X β."""
-        product = beta[self.places] @ self.dense
+        """X β, for a vector or for each row of a matrix."""
+        product = beta[..., self.places] @ self.dense
         for strip in self.strips:
             product = product + strip.look_up(beta)
         return product
 
     def add_up(self, vector: Array) -> Array:
         """X′ v."""
-        sums = np.zeros(self.width)
+        return self.add_each([vector])[0]
+
+    def add_each(self, vectors: Sequence[Array]) -> Array:
+        """X′ v for each vector, in one read of X."""
+        sums = np.zeros((len(vectors), self.width))
         if self.dense.shape[1] == 1:
-            sums[self.places] = self.dense[:, 0] * vector.sum()
-        elif self.dense.flags.c_contiguous:
-            sums[self.places] = np.dot(self.dense, vector)
-        else:  # np.dot would copy it, and a plain @ with so small a result would hold the GIL
-            sums[self.places] = _tiled_product(self.dense, vector[None])[:, 0]
+            sums[:, self.places] = self.dense.T * [[np.add.reduce(vector)] for vector in vectors]
+        else:
+            stacked = vectors[0][None] if len(vectors) == 1 else np.array(vectors)
+            sums[:, self.places] = _tiled_product(self.dense, stacked).T
         for strip in self.strips:
-            sums[strip.places] += strip.add_up(vector)
+            sums[:, strip.places] += [strip.add_up(vector) for vector in vectors]
         return sums
+
+    def cross_each(self, other: "Matrix", weights: Sequence[Array], rough: bool = False) -> Iterable[Array]:
+        """`cross` for each weight."""
+        if other.is_constant:
+            sums = self.add_each(weights)[:, :, None]
+            return sums if other is ONE else sums * other.add_up(np.ones(1))
+        if other is self and len(self.dense) == self.width < 2 * len(weights) and len(weights) > 2:
+            return _dense_crosses(self.dense, np.array(weights))
+        return (self.cross(other, weight, rough) for weight in weights)
 
     def cross(self, other: "Matrix", weight: Array, rough: bool = False) -> Array:
         """X′ diag(w) Z. If it may be `rough`, a wide one is worked out in single precision."""
@@ -220,25 +213,44 @@ def _mesh(rows: slice | Array, columns: slice | Array) -> tuple[slice | Array, s
 
 def _dense_cross(left: Array, right: Array, weight: Array, rough: bool) -> Array:
     if left is right and len(left) > NARROW and (weight.min() >= 0 or weight.max() <= 0):
-        rooted = np.multiply(left, np.sqrt(np.abs(weight)), out=np.empty(left.shape, np.float32 if rough else float))
-        product = np.dot(rooted, rooted.T).astype(float)  # NumPy sees the symmetry, and halves the work
+        root = np.sqrt(np.abs(weight))
+        rooted = left.astype(np.float32) if rough else left * root
+        if rough:
+            rooted *= root.astype(np.float32)
+        product = np.dot(rooted, rooted.T).astype(float, copy=False)  # NumPy sees the symmetry, and halves the work
         in_range = not rough or 1e-30 < product.diagonal().min() <= product.diagonal().max() < 1e30
         return product * np.sign(weight.sum()) if in_range else _dense_cross(left, right, weight, False)
     if len(right) > NARROW or len(weight) <= 4 * TILE:
         return (left * weight) @ right.T
-    product = np.zeros((len(left), len(right)))
+    product, weighted = np.empty((len(left), len(right))), np.empty((min(PANEL, len(left)), len(weight)))
     for start in range(0, len(left), PANEL):
         panel, rest = slice(start, start + PANEL), slice(start if left is right else 0, None)
-        product[panel, rest] = _tiled_product(left[panel] * weight, right[rest])
-    return np.triu(product) + np.triu(product, 1).T if left is right else product
+        part = _tiled_product(np.multiply(left[panel], weight, out=weighted[: len(left) - start]), right[rest])
+        product[panel, rest] = part
+        if left is right:
+            product[rest, panel] = part.T
+    return product
+
+
+def _dense_crosses(dense: Array, weights: Array) -> Array:
+    """With many weights, it is quicker to multiply the columns by each other than by each weight."""
+    products = np.empty((len(weights), len(dense), len(dense)))
+    for i, column in enumerate(dense):
+        products[:, i, i:] = products[:, i:, i] = _tiled_product(weights, dense[i:] * column)
+    return products
 
 
 def _tiled_product(left: Array, right: Array) -> Array:
-    tiles = left.shape[1] // TILE
+    """left @ right.T. Tiles are multiplied in place, where BLAS would pack the whole or NumPy would hold the GIL."""
+    if len(right) == 1 and left.flags.c_contiguous:
+        return np.dot(left, right.T)
+    tiles, rest = divmod(left.shape[1], TILE)
+    if tiles < 4 or len(left) * len(right) > LARGEST_TILED:
+        return left @ right.T
     whole = tiles * TILE
     by_tile = left[:, :whole].reshape(len(left), tiles, TILE).transpose(1, 0, 2)
-    product = np.matmul(by_tile, right[:, :whole].reshape(len(right), tiles, TILE).transpose(1, 2, 0)).sum(axis=0)
-    return product + left[:, whole:] @ right[:, whole:].T
+    product = np.add.reduce(by_tile @ right[:, :whole].reshape(len(right), tiles, TILE).transpose(1, 2, 0))
+    return product + left[:, whole:] @ right[:, whole:].T if rest else product
 
 
 def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, reduce
 from itertools import count
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_WORKER = "ogive-blocks"
 
 # glibc gives large freed arrays back to the system, and each block would then fault its pages in again, which doubles
 # the time of a pass. Freeing one array of this size, never touched, teaches it to keep smaller ones.
@@ -48,27 +47,57 @@ def total(results: Iterable[Any]) -> Any:
 
 
 def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield each item's result in order, working only a few items ahead."""
+    """Yield each item's result in order, working only a few items ahead.
+
+    The caller takes items too. It never waits for a thread that has not started, so calls may be nested.
+    """
 
     def quietly(item: Item) -> Result:
         with np.errstate(all="ignore"):
             return function(item)
 
-    if len(items) < 2 or thread_count() == 1 or threading.current_thread().name.startswith(_WORKER):
+    if len(items) < 2 or thread_count() == 1:
         yield from map(quietly, items)
         return
-    waiting: deque[Future[Result]] = deque()
+    turns: deque[int] = deque()
+    finished: SimpleQueue[tuple[int, Any, BaseException | None]] = SimpleQueue()
+
+    def take_turn() -> bool:
+        try:
+            turn = turns.popleft()
+        except IndexError:
+            return False
+        try:
+            finished.put((turn, quietly(items[turn]), None))
+        except BaseException as error:  # the caller would otherwise wait for ever
+            finished.put((turn, None, error))
+        return True
+
+    def help_out() -> None:
+        while take_turn():
+            pass
+
+    ahead, ready = 3 * thread_count(), {}
+    helpers: list[Future[None]] = []
     with numerical_work():
         try:
-            for item in items:
-                waiting.append(_pool().submit(quietly, item))
-                if len(waiting) > 2 * thread_count():
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+            turns.extend(range(min(ahead, len(items))))
+            for turn in range(len(items)):
+                helpers = [each for each in helpers if not each.done()]
+                wanted = min(thread_count(), len(turns)) - 1 - len(helpers)
+                helpers += [_pool().submit(help_out) for _ in range(wanted)]
+                while turn not in ready:
+                    if not finished.empty() or not take_turn():
+                        done, *outcome = finished.get()
+                        ready[done] = outcome
+                result, error = ready.pop(turn)
+                if error:
+                    raise error
+                if turn + ahead < len(items):
+                    turns.append(turn + ahead)
+                yield result
         finally:
-            for future in waiting:
-                future.cancel()
+            turns.clear()
 
 
 class _Blas:
@@ -114,7 +143,7 @@ def _controller() -> "ThreadpoolController":
 def _pool() -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(thread_count(), _WORKER, _take_cores, (count(),))
+    return ThreadPoolExecutor(thread_count() - 1, "ogive-blocks", _take_cores, (count(1),))
 
 
 def _take_cores(turns: Iterator[int]) -> None:

@@ -142,9 +142,6 @@ def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> 
 
 def _derivatives(family: Family, theta: Array, order: int, rows: Rows) -> tuple[float, Array, Array | None]:
     jet, weight = rows.loglik(family, theta, min(order, 2)), rows.block.weight
-    gradient = summed(rows.indexes.pulls(jet.first, weight), len(theta))
-    return (
-        rows.block.total(jet.value),
-        gradient,
-        rows.indexes.gram(jet.second or {}, weight, order == ROUGHLY) if order > 1 else None,
-    )
+    if order == 1:
+        return rows.block.total(jet.value), summed(rows.indexes.pulls(jet.first, weight), len(theta)), None
+    return rows.block.total(jet.value), *rows.indexes.derivatives(jet.first, jet.second or {}, weight, order == ROUGHLY)

@@ -9,10 +9,10 @@ import numpy as np
 
 from ogive.columns import Array, Frame, Labels, Role
 from ogive.data import Pieces
-from ogive.design.matrix import Matrix
+from ogive.design.matrix import TILE, Matrix
 from ogive.engine.sums import on_threads, total
 from ogive.errors import DataError
-from ogive.fitting.selection import Block, Losses, Portion, Selection, rows_of
+from ogive.fitting.selection import Block, Losses, Portion, Selection, rows_of, stored_values
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,6 +45,7 @@ class Plan:
         if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:
             blocks += blocks % 2  # an even number leaves neither of two cores idle
         size = -(-count // max(blocks, 1))
+        size += -size % TILE if size > 16 * TILE else 0
         return [slice(start * stride, (start + size) * stride) for start in range(0, count, max(size, 1))]
 
     def item(self, portion: Portion, span: slice) -> Any:
@@ -88,8 +89,9 @@ class Memory:
         if self.room > 0:
             self.items[key] = item = item.remade(Matrix.packed) if self.packed else item
             # A slice of the data costs nothing, but a row of a matrix that was made for this block does.
-            rows = len(item.block.frame)
-            arrays = [each for each in (*item.arrays(), *item.block.arrays()) if isinstance(each, np.ndarray)]
+            block, rows = item.block, len(item.block.frame)
+            copies = () if isinstance(block.frame.rows, range) else map(stored_values, block.frame.columns.values())
+            arrays = [each for each in (*item.arrays(), block.weight, *copies) if isinstance(each, np.ndarray)]
             owners = (each if each.base is None else each.base for each in arrays)
             made = {id(each): each for each in owners if isinstance(each, np.ndarray) and each.shape[-1:] <= (rows,)}
             self.room -= sum(each.nbytes for each in made.values())
@@ -151,8 +153,7 @@ class Sample(Generic[Item]):
         if portion is not None:
             if every not in portion.pilots:
                 run = max(count // every // PILOT_RUNS, 1)
-                at = (np.arange(0, count - run, run * every)[:, None] + np.arange(run)).ravel()
-                portion.pilots[every] = portion.only(rows_of(at, stride))
+                portion.pilots[every] = portion.runs(run * stride, every)
             portion = portion.pilots[every]
         return replace(self, portion=portion, memory=None, whole=self, every=every)
 

@@ -1,10 +1,11 @@
 """Which rows of a piece of data are used, and with what weight."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from ogive.columns import Array, Column, Frame, Labels, missing
 from ogive.engine.sums import on_threads
@@ -64,9 +65,6 @@ class Block:
             return positions
         return np.where(positions < 0, positions.max(), positions).reshape(-1, self.stride).min(axis=1)
 
-    def arrays(self) -> list[Array | None]:
-        return [self.weight, self.frequency, *map(stored_values, self.frame.columns.values())]
-
     def total(self, values: Array) -> float:
         """The weighted sum."""
         return float(values.sum() if self.weight is None else np.dot(values, self.weight))
@@ -113,11 +111,29 @@ class Portion:
 
     def only(self, rows: Array) -> "Portion":
         """A copy of a few of the rows."""
-        at, columns = rows if self.kept is None else self.kept[rows], self.frame.columns
-        taken = by_column(lambda column: column[at], list(columns.values()), 4 * len(at))
-        return Portion(
-            Frame(dict(zip(columns, taken, strict=True)), Frame({}, self.frame.rows).take(at).rows), None, self.losses
-        )
+        at = rows if self.kept is None else self.kept[rows]
+        return self._copy(at, lambda values: values[at])
+
+    def runs(self, length: int, every: int) -> "Portion":
+        """A copy of one in `every` runs of rows."""
+        starts = np.arange(0, self.count - length + 1, length * every)
+        at = (starts[:, None] + np.arange(length)).ravel()
+        if self.kept is not None:
+            return self.only(at)
+
+        def in_runs(values: Array) -> Array:
+            (step,) = values.strides
+            return as_strided(values, (len(starts), length), (step * length * every, step)).flatten()
+
+        return self._copy(at, in_runs)
+
+    def _copy(self, at: Array, take: Callable[[Array], Array]) -> "Portion":
+        def copied(column: Column) -> Column:
+            return replace(column, codes=take(column.codes)) if isinstance(column, Labels) else take(column)
+
+        columns = self.frame.columns
+        taken = dict(zip(columns, by_column(copied, list(columns.values()), 4 * len(at)), strict=True))
+        return Portion(Frame(taken, Frame({}, self.frame.rows).take(at).rows), None, self.losses)
 
 
 @dataclass(frozen=True)

@@ -81,11 +81,12 @@ def survey(
     categorical = [[f for f in factors_of(p.terms) if f.category or labels_of(f, sample) is not None] for p in parts]
     stepped = [[f for f in factors_of(p.terms) if f.args and not f.category and f.stepped] for p in parts]
     numbers = [name for name in request.variables(*request.parts) if sample.labels(name) is None]
-    attributes = request.attributes
+    attributes, maybe_binary = request.attributes, set(numbers)
 
     def look(block: Block) -> Seen:
         views = [part.view(block) for part in parts]
-        graded = {name: 1 for name in numbers if not is_binary(block.frame.numbers(name))}
+        graded = {name: 1 for name in maybe_binary.copy() if not is_binary(block.frame.numbers(name))}
+        maybe_binary.difference_update(graded)
         levels = []
         for view, state, categories, steps in zip(views, states, categorical, stepped, strict=True):
             levels.append(tuple(count_levels(evaluate(f, view.frame, state), None, limits.LEVELS) for f in categories))
@@ -94,7 +95,8 @@ def survey(
         nobs = tuple(view.nobs for view in views)
         return Seen(Size.of(block), _look_at_outcome(request, outcome, block), graded, varying, nobs, tuple(levels))
 
-    seen, losses = sample.sum_and_losses(look)
+    is_sliced = sample.portion is not None and sample.portion.kept is None and not sample.plan.views
+    seen, losses = (sample.sized(16) if is_sliced else sample).sum_and_losses(look)
     if seen is None:
         raise no_rows(request.where, losses)
     outcome, tally = _tally(request, sample, outcome, seen)
