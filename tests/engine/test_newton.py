@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from ogive.engine.newton import Guide, Point, Watcher, maximise
+from ogive.engine.newton import Point, Watcher, maximise
+from ogive.engine.pacing import Guide
 from ogive.errors import ConvergenceError, SeparationError
 
 TOP = np.array([1.0, -2.0, 0.5])

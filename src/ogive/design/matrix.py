@@ -8,9 +8,9 @@ import numpy as np
 
 from ogive.columns import Array
 
-TILE = 512
+TILE = 1024
 PANEL = 8
-LARGEST_TILED = 1_200
+LARGEST_TILED = 950
 WORTH_SCIPY = 60_000
 NARROW = 100
 """Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""

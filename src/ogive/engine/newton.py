@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ogive.columns import Array
+from ogive.engine.pacing import ROUGHLY, Guide, Pacer
 from ogive.errors import ConvergenceError
 from ogive.numerics.linear import absolute_inverse, inverse
 from ogive.progress import track
@@ -23,6 +24,7 @@ The step from there is still made, and squares the error of the estimates.
 """
 MOST_ITERATIONS = 200
 SLOW_ITERATIONS = 12
+"""Steps without a Hessian count half."""
 FLAT = 100.0
 NO_MAXIMUM = (
     "The fit did not converge: the likelihood has no clear maximum. "
@@ -40,8 +42,6 @@ class Point(NamedTuple):
 
 Function: TypeAlias = Callable[[Array, int], Point]
 """Takes the parameters and the highest order of derivative wanted: 1, 2 or `ROUGHLY`."""
-ROUGHLY = 3
-"""Asks for a Hessian that only has to steer, so that a few digits will do."""
 
 
 class Visit(NamedTuple):
@@ -55,13 +55,6 @@ class Maximum(NamedTuple):
     information: Array
     covariance: Array
     path: list[Visit]
-
-
-class Guide(NamedTuple):
-    """An estimate of the information at the start, and the cost of the exact one in gradients."""
-
-    inverse: Array
-    hessian_cost: float
 
 
 class Watcher:
@@ -102,39 +95,45 @@ def maximise(
         floor: A start whose value is not above this is refused.
         watcher: Is told how the climb goes.
     """
-    order = 1 if guide else 2
+    pacer = Pacer(guide, tolerance) if guide else None
+    curvature = guide.inverse if guide else None
+    order = 2 if not guide else ROUGHLY if curvature is None else 1
     theta, point = start, function(start, order)
     if not (point.value > floor and _is_finite(point)):
         raise ConvergenceError("The likelihood is not finite at the start: look for extreme values in the data.")
-    curvature = guide.inverse if guide else np.empty(0)
-    sizes: list[float] = []
     path, last_size, last_exact = [Visit(theta, point.value)], math.inf, False
+    effort, is_slow = -1.0, False
     for iteration in track(count(), "Fitting"):
         exact, concave = point.information is not None, False
+        effort += 1 if exact else 0.5
         if point.information is not None:
             found = inverse(point.information)
             concave, curvature = found is not None, absolute_inverse(point.information) if found is None else found
+        assert curvature is not None
         step = watcher.steer(theta, curvature @ point.gradient)
         gain = float(point.gradient @ step)
-        reach = np.abs(theta * scale)
-        size = float((np.abs(step * scale) / (1 + reach / 10)).max(initial=0.0))
+        reach, stride = np.abs(theta * scale), np.abs(step * scale)
+        size = _largest(stride / (1 + reach / 10))
         rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
-        settled = size <= tolerance or (rounded_off and size < (1e-3 if iteration > SLOW_ITERATIONS else 1e-5))
+        settled = size <= tolerance or (rounded_off and size < (1e-3 if is_slow else 1e-5))
         if concave and settled and order != ROUGHLY:
             assert point.information is not None
-            if (curvature.diagonal() * scale**2).max(initial=0.0) > FLAT**2:
+            if _largest(curvature.diagonal() * scale**2) > FLAT**2:
                 watcher.slow()  # one long step can land where the gradient has underflowed
             path[-1] = Visit(theta + step, point.value + gain / 2)
             return Maximum(*path[-1], point.information, curvature, path)
-        if iteration == SLOW_ITERATIONS:
+        if effort >= SLOW_ITERATIONS and not is_slow:
+            is_slow = True
             watcher.slow()
         if iteration == MOST_ITERATIONS:
             break
-        sizes = [size] if exact else [*sizes[-2:], size]
-        rate = size if exact else _rate(sizes)  # an exact step squares the error
-        order = _next_order(size, rate, tolerance, math.inf if exact else guide.hessian_cost) if guide else 2
-        order = 2 if order == ROUGHLY and iteration > SLOW_ITERATIONS / 2 else order
-        step *= min(1.0, (20 + 4 * reach.max(initial=0.0)) / max(np.abs(step * scale).max(initial=0.0), 1.0))
+        if pacer:
+            if concave and (bend := pacer.bend(theta, step, size)) is not None:
+                step = step + curvature @ bend
+            order = pacer.next_order(size, exact)
+            order = 2 if order == ROUGHLY and effort > SLOW_ITERATIONS / 2 else order
+        if size > 1:
+            step *= min(1.0, (20 + 4 * _largest(reach)) / _largest(stride))
         moved = _line_search(function, theta, point, step, order)
         if moved is None and exact:
             break
@@ -149,35 +148,28 @@ def maximise(
     raise ConvergenceError(NO_MAXIMUM)
 
 
-def _rate(sizes: list[float]) -> float:
-    """A step shrinks the error as the last two did, since single ones are erratic, or else as a good guide does."""
-    return (sizes[-1] / sizes[0]) ** (1 / (len(sizes) - 1)) if len(sizes) > 1 and sizes[0] > 0 else 0.03
-
-
-def _next_order(size: float, rate: float, tolerance: float, cost: float) -> int:
-    """The Hessian if the next point should be the last, or a rough one if that saves more steps than it costs."""
-    if size * rate <= 0.6 * tolerance or rate >= 1:
-        return 2
-    return ROUGHLY if math.log(tolerance / size) / math.log(rate) > cost + 2.5 else 1
+def _largest(values: Array) -> float:
+    return float(np.maximum.reduce(values, initial=0.0))
 
 
 def _line_search(function: Function, theta: Array, point: Point, step: Array, order: int) -> tuple[Array, Point] | None:
     for _ in range(40):
-        slope = point.gradient @ step
+        slope = float(point.gradient @ step)
         reached = function(theta + step, order)
         rise = reached.value - point.value
         # Near the top, rounding hides the rise, but the gradient still shows that the step was right.
-        levelled = rise > -1e-7 * abs(point.value) and abs(reached.gradient @ step) <= 0.9 * slope + 1e-20
-        if _is_finite(reached) and (rise >= 1e-4 * slope or levelled):
+        is_better = rise >= 1e-4 * slope or (
+            rise > -1e-7 * abs(point.value) and abs(reached.gradient @ step) <= 0.9 * slope + 1e-20
+        )
+        if is_better and _is_finite(reached):
             return step, reached
         step = step * (0.5 if rise > -10 * slope else 0.1)
     return None
 
 
 def _is_finite(point: Point) -> bool:
-    return math.isfinite(
-        point.value + point.gradient.sum() + (0 if point.information is None else point.information.sum())
-    )
+    rest = 0.0 if point.information is None else np.add.reduce(point.information, None)
+    return math.isfinite(point.value + np.add.reduce(point.gradient) + rest)
 
 
 def _bfgs(inverse_information: Array, step: Array, fall: Array) -> Array:

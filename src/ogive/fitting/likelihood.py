@@ -11,11 +11,9 @@ from ogive.columns import Array
 from ogive.design.matrix import NARROW
 from ogive.engine.newton import (
     NO_MAXIMUM,
-    ROUGHLY,
     TOLERANCE,
     UNWATCHED,
     Function,
-    Guide,
     Maximum,
     Point,
     Visit,
@@ -23,6 +21,7 @@ from ogive.engine.newton import (
     maximise,
     restricted,
 )
+from ogive.engine.pacing import ROUGHLY, Guide
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem, Solution
 from ogive.fitting.selection import Block
@@ -33,6 +32,8 @@ RIDGE = 1e6
 """An extra whose variance the other parameters inflate this much is not identified."""
 DEAR_ROWS = 500_000
 """Beyond this a pass is dear, and the last one is spared if standard errors are right to nine digits without it."""
+PASS_NUMBERS = 300_000
+"""Python's share of a pass takes as long as reading this many numbers."""
 PILOT_TOLERANCE = 0.03
 PILOT_PRIOR = 0.01
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
@@ -82,22 +83,17 @@ def solution_at(problem: Problem, top: Maximum, *notes: str) -> Solution:
 
 
 def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
-    watcher = FamilyWatcher(problem, likelihood)
-    if warm := from_pilot(problem, likelihood, start):
-        # Data that is read anew for each pass makes the Hessian nearly free, and passes dear.
-        in_pieces = likelihood.rows.portion is None
-        guide = None if in_pieces else Guide(warm.top.covariance * warm.share, _hessian_cost(problem))
-        floor = (warm.top.value - 10 * abs(warm.top.value)) / warm.share  # a pilot can miss an outlier that matters
-        tolerance = TOLERANCE * (4 if guide and problem.size.observations > DEAR_ROWS else 1)
+    watcher, size = FamilyWatcher(problem, likelihood), problem.size.observations
+    warm = from_pilot(problem, likelihood, start)
+    guide = _piloted_guide(problem, warm) if warm else _guide(problem, size)
+    if guide:
+        # A pilot can miss an outlier that matters.
+        floor = (warm.top.value - 10 * abs(warm.top.value)) / warm.share if warm else -math.inf
+        tolerance = TOLERANCE * (4 if size > DEAR_ROWS else 1)
         with suppress(ConvergenceError):
+            near = warm.top.theta if warm else start
             return maximise(
-                likelihood,
-                warm.top.theta,
-                problem.scale,
-                guide=guide,
-                tolerance=tolerance,
-                floor=floor,
-                watcher=watcher,
+                likelihood, near, problem.scale, guide=guide, tolerance=tolerance, floor=floor, watcher=watcher
             )
     return maximise(likelihood, start, problem.scale, watcher=watcher)
 
@@ -141,6 +137,7 @@ class Warm(NamedTuple):
 
     top: Maximum
     share: float
+    likelihood: Likelihood
 
 
 def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm | None:
@@ -151,23 +148,50 @@ def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm |
     precision = PILOT_PRIOR * weight / problem.size.observations * problem.scale**2
 
     def penalised(theta: Array, order: int) -> Point:
-        value, gradient, information = pilot(theta, ROUGHLY)
+        value, gradient, information = pilot(theta, 1 if order == 1 else ROUGHLY)
         pull = precision * (theta - start)
-        return Point(value - pull @ (theta - start) / 2, gradient - pull, information + np.diag(precision))
+        if information is not None:
+            information[np.diag_indices_from(information)] += precision
+        return Point(value - pull @ (theta - start) / 2, gradient - pull, information)
 
+    guide, watcher = _guide(problem, problem.size.observations / rows.every), FamilyWatcher(problem, None)
     try:
-        top = maximise(penalised, start, problem.scale, tolerance=PILOT_TOLERANCE, watcher=FamilyWatcher(problem, None))
+        top = maximise(penalised, start, problem.scale, guide=guide, tolerance=PILOT_TOLERANCE, watcher=watcher)
     except ConvergenceError:
         return None
-    return Warm(top, problem.sample.pilot(len(start)).sum(_weight) / weight)
+    return Warm(top, problem.sample.pilot(len(start)).sum(_weight) / weight, pilot)
 
 
 def _weight(block: Block) -> float:
     return block.total_weight
 
 
-def _hessian_cost(problem: Problem) -> float:
-    """Of a rough one, in gradient passes, as measured."""
+def _guide(problem: Problem, observations: float) -> Guide | None:
+    """None if every step should have its Hessian."""
+    cost = _hessian_cost(problem, observations)
+    return Guide(None, cost) if cost > 2.5 and "start" not in problem.request.options else None
+
+
+def _piloted_guide(problem: Problem, warm: Warm) -> Guide:
+    size, every = problem.size.observations, warm.likelihood.rows.every
+    rate = min(1.2 * math.sqrt(problem.layout.size * every / size), 0.5)
+    # A bend takes three passes over the pilot.
+    is_cheap = 3 * _pass_numbers(problem, size / every) < _pass_numbers(problem, size) / 2
+    gradient = (lambda theta: warm.likelihood(theta, 1).gradient / warm.share) if is_cheap else None
+    cost = _hessian_cost(problem, size)
+    return Guide(warm.top.covariance * warm.share if cost > 1.2 else None, cost, rate, gradient)
+
+
+def _pass_numbers(problem: Problem, observations: float) -> float:
     layout = problem.layout
-    columns = min(sum(design.dense_count for design in layout.designs), NARROW) * layout.index_count
-    return 1 + (math.sqrt(columns) + layout.index_count) / 3
+    return observations * (sum(d.dense_count for d in layout.designs) + 16 * layout.index_count) + PASS_NUMBERS
+
+
+def _hessian_cost(problem: Problem, observations: float) -> float:
+    """Of a rough one and its inverse, in gradient passes, as measured. Beside reading a file, it is nearly free."""
+    if problem.sample.portion is None:
+        return 1.0
+    layout, numbers = problem.layout, _pass_numbers(problem, observations)
+    columns = min(sum(design.dense_count for design in layout.designs) * layout.index_count, 2 * NARROW)
+    extra = 0.3 + math.sqrt(columns) / 4 + sum(len(design.strips) for design in layout.designs) / 2
+    return 1 + (extra * (numbers - PASS_NUMBERS) + layout.size**3 / 4) / numbers

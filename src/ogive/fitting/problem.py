@@ -11,7 +11,8 @@ from ogive.columns import Array
 from ogive.design.indexes import Indexes, summed
 from ogive.design.layout import Layout, Reading
 from ogive.design.matrix import Matrix
-from ogive.engine.newton import ROUGHLY, Point, Visit
+from ogive.engine.newton import Point, Visit
+from ogive.engine.pacing import ROUGHLY
 from ogive.families.base import Family, Tally
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.request import Request

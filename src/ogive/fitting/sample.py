@@ -23,6 +23,7 @@ LARGEST_BLOCK = 100_000
 SMALLEST_BLOCK = 256
 PILOT_SHARE = 16
 SMALLEST_PILOT = 2_048
+PILOT_ROWS_EACH = 25
 PILOT_RUNS = 400
 """A pilot takes about this many runs of rows from all over the data, so that sorted rows do it no harm."""
 
@@ -45,7 +46,7 @@ class Plan:
         if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:
             blocks += blocks % 2  # an even number leaves neither of two cores idle
         size = -(-count // max(blocks, 1))
-        size += -size % TILE if size > 16 * TILE else 0
+        size += -size % TILE if size > 8 * TILE else 0
         return [slice(start * stride, (start + size) * stride) for start in range(0, count, max(size, 1))]
 
     def item(self, portion: Portion, span: slice) -> Any:
@@ -147,7 +148,7 @@ class Sample(Generic[Item]):
         """A small part of the rows that says roughly what all would. With few rows, it is all of them."""
         stride, portion = self.plan.selection.stride, self.portion
         count = (self.pieces.count if portion is None else portion.count) // stride
-        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, 50 * parameters))
+        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, PILOT_ROWS_EACH * parameters))
         if every < 4:
             return self
         if portion is not None:
