@@ -73,7 +73,7 @@ class Frame:
         return Frame(columns, kept)
 
     def side_by_side(self, names: tuple[str, ...]) -> Array | None:
-        """The columns as the rows of one matrix without copying, if they lie evenly spaced in one array, as in pandas."""
+        """The columns as the rows of a matrix, uncopied, if they lie evenly spaced in one array, as in pandas."""
         if self._cut_from:
             whole = self._cut_from[0].side_by_side(names)
             return None if whole is None or self._cut_from[1].step else whole[:, self._cut_from[1]]

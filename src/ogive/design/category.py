@@ -1,5 +1,6 @@
 """The levels of a category: counting them, and finding them again in other data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -83,9 +84,10 @@ class Category:
     def _numbers(self) -> tuple[Array, Array]:
         known = {np.inf: -1}
         for label, i in (*self.aliases.items(), *self._positions.items()):
-            with suppress(ValueError):
-                if np.isfinite(number := float(label)):
-                    known[number] = i
+            if not label.isalpha():
+                with suppress(ValueError):
+                    if math.isfinite(number := float(label)):
+                        known[number] = i
         values = sorted(known)
         return np.array(values), np.array([known[value] for value in values], np.intp)
 

@@ -113,8 +113,10 @@ class Design:
         values = [factors.product(plan.numbers) if plan.numbers else None for plan in plans]
         names = self._bare_names if borrow and len(factors.frame) >= FEWEST_BORROWED and not factors.shares else None
         borrowed = factors.frame.side_by_side(names) if names else None
-        stack = self._stack(factors, count) if borrowed is None else None
-        dense = stack.dense() if stack else borrowed
+        stack, dense = None, borrowed
+        if dense is None:
+            stack = self._stack(factors, count)
+            dense = stack.dense()
         masks = [factors[i] < 0 for i in self.coding.categories.keys() - factors.shares.keys()]
         masks += [factors.inside(cell) for cell in self.blind]
         if checked:
@@ -154,7 +156,9 @@ class Design:
     def _bare_names(self) -> tuple[str, ...] | None:
         """The data's columns behind the dense ones, if all but the intercept are used just as they are."""
         recipes, bare = self._recipes[self.has_intercept : self.dense_count], self.coding.bare
-        is_plain = not self._centres and self.whitening is None and all(len(r) == 1 and r[0][0] in bare for r in recipes)
+        is_plain = (
+            not self._centres and self.whitening is None and all(len(r) == 1 and r[0][0] in bare for r in recipes)
+        )
         return tuple(bare[recipe[0][0]] for recipe in recipes) if is_plain else None
 
     @cached_property

@@ -43,17 +43,27 @@ class Indexes:
     def arrays(self) -> list[Array | None]:
         return [self.offset, *(each for slot in self.slots for each in slot.matrix.arrays())]
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the one index is just X θ. Small fits are mostly so, and would spend their time on bookkeeping."""
+        if len(self.slots) != 1:
+            return False
+        return self.index_count == 1 and self.slots[0].input == 0 and self.slots[0].matrix.width == self.size
+
     def remade(self, change: Callable[[Matrix], Matrix]) -> "Indexes":
         matrices = {matrix: change(matrix) for matrix in {slot.matrix for slot in self.slots}}
-        return replace(self, slots=[Slot(slot.input, matrices[slot.matrix], slot.at) for slot in self.slots])
+        slots = [Slot(slot.input, matrices[slot.matrix], slot.at) for slot in self.slots]
+        return Indexes(slots, self.index_count, self.rows, self.size, self.offset)
 
     def with_picks(self, picks: Sequence[Array], extra_count: int) -> "Indexes":
         """Add the inputs that pick one extra for each row."""
+        if not picks:
+            return self
         at = slice(self.size - extra_count, self.size)
         strips = [Strip(0, extra_count, (pick + 1) % (extra_count + 1)) for pick in picks]
         matrices = [Matrix(extra_count, np.empty((0, self.rows)), slice(0), (strip,)) for strip in strips]
         slots = [Slot(i, matrix, at) for i, matrix in enumerate(matrices, self.index_count + extra_count)]
-        return replace(self, slots=[*self.slots, *slots]) if slots else self
+        return replace(self, slots=[*self.slots, *slots])
 
     def moves(self, theta: Array, wanted: Any = None) -> dict[int, Array]:
         """The inputs that have slots, without the offset. One that is the same in every row has a single entry."""
@@ -71,7 +81,7 @@ class Indexes:
 
     def values(self, theta: Array) -> Array:
         """The indexes, one to a row."""
-        moves = self.moves(theta)
+        moves = {0: self.slots[0].matrix.times(theta)} if self._is_plain else self.moves(theta)
         if self.index_count == 1 and moves and len(moves[0]) == self.rows:
             values = moves[0][None]
         else:
@@ -98,6 +108,13 @@ class Indexes:
         self, first: Mapping[int, Value], second: Mapping[tuple[int, int], Value], weight: Array | None, rough: bool
     ) -> tuple[Array, Array]:
         """The summed gradient and Hessian. Products of the same matrices are made together, to share their reads."""
+        if self._is_plain and first and second:
+            matrix, slope, bend = (
+                self.slots[0].matrix,
+                self._vector(first[0], weight),
+                self._vector(second[0, 0], weight),
+            )
+            return matrix.add_up(slope), matrix.cross(matrix, bend, rough)
         out = np.zeros((self.size + 1, self.size + 1))
         last = slice(self.size, None)
         wanted: dict[tuple[Matrix, Matrix], list[tuple[slice, slice, Array, bool]]] = {}
@@ -109,9 +126,9 @@ class Indexes:
         slots.sort(key=lambda slot: slot.matrix is ONE)
         for i, left in enumerate(slots):
             for right in slots[i:]:
-                bend = bends.get((left.input, right.input) if left.input < right.input else (right.input, left.input))
-                if bend is not None:
-                    product = (left.at, right.at, bend, right is not left)
+                pair = (left.input, right.input) if left.input < right.input else (right.input, left.input)
+                if pair in bends:
+                    product = (left.at, right.at, bends[pair], right is not left)
                     wanted.setdefault((left.matrix, right.matrix), []).append(product)
         for (matrix, other), products in wanted.items():
             parts = matrix.cross_each(other, [product[2] for product in products], rough)

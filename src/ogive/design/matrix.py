@@ -1,7 +1,7 @@
 """A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -104,10 +104,13 @@ class Matrix:
 
     def packed(self) -> "Matrix":
         """Without what `unpacked` can make again."""
-        return replace(self, dense=np.empty((0, 0))) if self.stack else self
+        return self._with(np.empty((0, 0))) if self.stack else self
 
     def unpacked(self) -> "Matrix":
-        return replace(self, dense=self.stack.dense()) if self.stack else self
+        return self._with(self.stack.dense()) if self.stack else self
+
+    def _with(self, dense: Array) -> "Matrix":
+        return Matrix(self.width, dense, self.places, self.strips, self.stack)
 
     def times(self, beta: Array) -> Array:
         """X β, for a vector or for each row of a matrix."""
@@ -118,7 +121,10 @@ class Matrix:
 
     def add_up(self, vector: Array) -> Array:
         """X′ v."""
-        return self.add_each([vector])[0]
+        return np.dot(self.dense, vector) if self._is_whole(len(vector)) else self.add_each([vector])[0]
+
+    def _is_whole(self, rows: int) -> bool:
+        return self.dense.shape == (self.width, rows) and self.dense.flags.c_contiguous
 
     def add_each(self, vectors: Sequence[Array]) -> Array:
         """X′ v for each vector, in one read of X."""
@@ -143,6 +149,8 @@ class Matrix:
 
     def cross(self, other: "Matrix", weight: Array, rough: bool = False) -> Array:
         """X′ diag(w) Z. If it may be `rough`, a wide one is worked out in single precision."""
+        if other is self and self._is_whole(len(weight)):
+            return _dense_cross(self.dense, self.dense, weight, rough)
         if other.is_constant:
             return np.outer(self.add_up(weight), other.add_up(np.ones(1)))
         if self.is_constant or len(self.dense) > len(other.dense):

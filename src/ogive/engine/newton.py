@@ -64,6 +64,10 @@ class Watcher:
         """Called at every point that is reached."""
         return step
 
+    def opening(self, gain: float) -> float:
+        """By how much to stretch the first step, which promises a rise of half this `gain`."""
+        return 1.0
+
     def slow(self) -> None:
         """Called if the climb drags, fails, or ends on flat ground."""
 
@@ -132,8 +136,9 @@ def maximise(
                 step = step + curvature @ bend
             order = pacer.next_order(size, exact)
             order = 2 if order == ROUGHLY and effort > SLOW_ITERATIONS / 2 else order
-        if size > 1:
-            step *= min(1.0, (20 + 4 * _largest(reach)) / _largest(stride))
+        stretch = watcher.opening(gain) if iteration == 0 and concave else 1.0
+        if size > 1 or stretch > 1:
+            step *= min(stretch, (20 + 4 * _largest(reach)) / _largest(stride))
         moved = _line_search(function, theta, point, step, order)
         if moved is None and exact:
             break

@@ -77,7 +77,8 @@ def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
         while take_turn():
             pass
 
-    ahead, ready = 3 * thread_count(), {}
+    ahead = 3 * thread_count()
+    ready: dict[int, tuple[Any, BaseException | None]] = {}
     helpers: list[Future[None]] = []
     with numerical_work():
         try:
@@ -88,8 +89,8 @@ def on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
                 helpers += [_pool().submit(help_out) for _ in range(wanted)]
                 while turn not in ready:
                     if not finished.empty() or not take_turn():
-                        done, *outcome = finished.get()
-                        ready[done] = outcome
+                        done, result, error = finished.get()
+                        ready[done] = result, error
                 result, error = ready.pop(turn)
                 if error:
                     raise error

@@ -84,7 +84,7 @@ def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[
             return ready, solve(ready.problem)
 
     def better() -> SetUp | None:
-        if first.problem.sample.pilot(0) is first.problem.sample:
+        if not is_piloted:
             return None
         again = set_up(request, sample, outcome, thorough=True)
         pairs = zip(first.problem.layout.designs, again.problem.layout.designs, strict=True)
@@ -92,13 +92,14 @@ def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[
         return None if same else again
 
     first = set_up(request, sample, outcome)
+    is_piloted = first.problem.sample.pilot_every(0) > 1
     try:
         found = attempt(first)
     except (ConvergenceError, DataError):
         if again := better():
             return attempt(again)
         raise
-    is_sound = unexplained(found[1].bread, CLEAR / 100).all()
+    is_sound = not is_piloted or unexplained(found[1].bread, CLEAR / 100).all()
     return found if is_sound or not (again := better()) else attempt(again)
 
 

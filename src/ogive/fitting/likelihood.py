@@ -41,10 +41,17 @@ PILOT_PRIOR = 0.01
 
 @dataclass
 class FamilyWatcher(Watcher):
-    """`unchecked` is the likelihood, until it has been searched for separation."""
+    """`unchecked` is the likelihood, until it has been searched for separation. `share` is that of the rows climbed."""
 
     problem: Problem
     unchecked: Likelihood | None
+    share: float = 1.0
+
+    def opening(self, gain: float) -> float:
+        """A binary model first steps to least squares. Divided by 1 − R², that is the linear discriminant."""
+        if self.problem.family.kind != "binary" or "start" in self.problem.request.options:
+            return 1.0
+        return 1 / (1 - min(gain / (self.share * self.problem.size.weight), 0.5))
 
     def steer(self, theta: Array, step: Array) -> Array:
         family, layout = self.problem.family, self.problem.layout
@@ -154,12 +161,13 @@ def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm |
             information[np.diag_indices_from(information)] += precision
         return Point(value - pull @ (theta - start) / 2, gradient - pull, information)
 
-    guide, watcher = _guide(problem, problem.size.observations / rows.every), FamilyWatcher(problem, None)
+    share = problem.sample.pilot(len(start)).sum(_weight) / weight
+    guide, watcher = _guide(problem, problem.size.observations / rows.every), FamilyWatcher(problem, None, share)
     try:
         top = maximise(penalised, start, problem.scale, guide=guide, tolerance=PILOT_TOLERANCE, watcher=watcher)
     except ConvergenceError:
         return None
-    return Warm(top, problem.sample.pilot(len(start)).sum(_weight) / weight, pilot)
+    return Warm(top, share, pilot)
 
 
 def _weight(block: Block) -> float:

@@ -37,11 +37,11 @@ class Outcome:
 
     def read(self, frame: Frame) -> Array:
         """Numbers, NaN where the gate hides them, or positions among the outcomes, −1 for one that is unknown."""
-        column = evaluate(self.expr, frame, {})
+        column = frame[self.expr.column] if self.expr.column else evaluate(self.expr, frame, {})
         if self.category is None:
-            values = self.numbers(frame[self.expr.column] if self.expr.column else column)
+            values = self.numbers(column)
             return np.where(self.gate.read(frame) == 1, values, np.nan) if self.gate else values
-        codes = self.category.encode(frame[self.expr.column] if self.expr.column else column)
+        codes = self.category.encode(column)
         return _chosen(self.cases, frame, codes == 1) if self.cases else codes
 
     def numbers(self, column: Column) -> Array:

@@ -39,6 +39,8 @@ class Plan:
     def spans(self, portion: Portion) -> list[slice]:
         stride = self.selection.stride
         count = portion.count // stride
+        if 0 < count <= 2 * SMALLEST_PILOT and count * self.numbers <= BLOCK_NUMBERS:
+            return [slice(0, portion.count)]
         # Python's share of the work grows with the columns, so wide blocks may take up to twice the room.
         most = int(BLOCK_NUMBERS / self.numbers * min(1 + self.numbers / 400, 2))
         most = min(max(most, SMALLEST_BLOCK), LARGEST_BLOCK)
@@ -134,7 +136,8 @@ class Sample(Generic[Item]):
         return Sample(self.pieces, self.roles, plan, self.portion, None, whole, self.every)
 
     def sized(self, numbers: int) -> "Sample[Item]":
-        return replace(self, plan=replace(self.plan, numbers=numbers), memory=None)
+        plan = Plan(self.plan.selection, self.plan.views, numbers)
+        return Sample(self.pieces, self.roles, plan, self.portion, None, self.whole, self.every)
 
     def remembering(self) -> "Sample[Item]":
         """Keep items, which must be `Memorable`, between passes, in less room than one copy of the columns."""
@@ -144,16 +147,20 @@ class Sample(Generic[Item]):
         numbers = self.portion.count // self.plan.selection.stride * self.plan.numbers
         return replace(self, memory=Memory(room, packed=numbers > 3 * BLOCK_NUMBERS))
 
+    def pilot_every(self, parameters: int) -> int:
+        """One observation in this many is in the pilot."""
+        count = (self.pieces.count if self.portion is None else self.portion.count) // self.plan.selection.stride
+        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, PILOT_ROWS_EACH * parameters))
+        return every if every >= 4 else 1
+
     def pilot(self, parameters: int) -> "Sample[Item]":
         """A small part of the rows that says roughly what all would. With few rows, it is all of them."""
-        stride, portion = self.plan.selection.stride, self.portion
-        count = (self.pieces.count if portion is None else portion.count) // stride
-        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, PILOT_ROWS_EACH * parameters))
-        if every < 4:
+        stride, portion, every = self.plan.selection.stride, self.portion, self.pilot_every(parameters)
+        if every == 1:
             return self
         if portion is not None:
             if every not in portion.pilots:
-                run = max(count // every // PILOT_RUNS, 1)
+                run = max(portion.count // stride // every // PILOT_RUNS, 1)
                 portion.pilots[every] = portion.runs(run * stride, every)
             portion = portion.pilots[every]
         return replace(self, portion=portion, memory=None, whole=self, every=every)
