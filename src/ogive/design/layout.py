@@ -135,8 +135,8 @@ class Reading:
         built: dict[Factors, tuple[Matrix, Array | None]] = {}
         slots, shifts = [], []
         for index, design, factors, at, _ in self._uses():
-            # Indexes that share a matrix gain more from an intercept among its columns than a copy costs them.
-            borrow = len(layout.equations) <= len(layout.designs)
+            # Borrowing sets the intercept apart, which costs more than a copy if there are many indexes or levels.
+            borrow = len(layout.equations) <= len(layout.designs) and design.width < design.dense_count + 500
             matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow, checked)
             if design.width:
                 slots.append(Slot(index, matrix, at))

@@ -143,7 +143,7 @@ class Matrix:
         if other.is_constant:
             sums = self.add_each(weights)[:, :, None]
             return sums if other is ONE else sums * other.add_up(np.ones(1))
-        if other is self and len(self.dense) == self.width < 2 * len(weights) and len(weights) > 2:
+        if other is self and self.width**2 < 14 * (len(weights) - 1) and self._is_whole(len(weights[0])):
             return _dense_crosses(self.dense, np.array(weights))
         return (self.cross(other, weight, rough) for weight in weights)
 
@@ -175,6 +175,8 @@ class Matrix:
             for j, right in enumerate(other.strips):
                 if other is self and j < i:
                     out[left.places, right.places] = out[right.places, left.places].T
+                elif left.codes is right.codes:
+                    np.fill_diagonal(out[left.places, right.places], left.add_up(right.scaled(weight)))
                 else:
                     out[left.places, right.places] = _cross_tabulate(left, right, weight)
         return out
@@ -242,9 +244,12 @@ def _dense_cross(left: Array, right: Array, weight: Array, rough: bool) -> Array
 
 def _dense_crosses(dense: Array, weights: Array) -> Array:
     """With many weights, it is quicker to multiply the columns by each other than by each weight."""
-    products = np.empty((len(weights), len(dense), len(dense)))
+    lefts, rights = np.triu_indices(len(dense))
+    pairs, start = np.empty((len(lefts), dense.shape[1])), 0
     for i, column in enumerate(dense):
-        products[:, i, i:] = products[:, i:, i] = _tiled_product(weights, dense[i:] * column)
+        start += len(np.multiply(dense[i:], column, out=pairs[start : start + len(dense) - i]))
+    products = np.empty((len(weights), len(dense), len(dense)))
+    products[:, lefts, rights] = products[:, rights, lefts] = _tiled_product(weights, pairs)
     return products
 
 
@@ -262,8 +267,6 @@ def _tiled_product(left: Array, right: Array) -> Array:
 
 
 def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:
-    if left.codes is right.codes:
-        return np.diag(left.add_up(right.scaled(weight)))
     shape = (left.size + 1, right.size + 1)
     cells = left.codes * shape[1]
     cells += right.codes

@@ -23,8 +23,7 @@ TOLERANCE = 5e-9
 The step from there is still made, and squares the error of the estimates.
 """
 MOST_ITERATIONS = 200
-SLOW_ITERATIONS = 12
-"""Steps without a Hessian count half."""
+SLOW_HESSIANS = 12
 FLAT = 100.0
 NO_MAXIMUM = (
     "The fit did not converge: the likelihood has no clear maximum. "
@@ -100,42 +99,42 @@ def maximise(
         watcher: Is told how the climb goes.
     """
     pacer = Pacer(guide, tolerance) if guide else None
-    curvature = guide.inverse if guide else None
+    curvature = _Curvature(guide.inverse) if guide and guide.inverse is not None else None
     order = 2 if not guide else ROUGHLY if curvature is None else 1
     theta, point = start, function(start, order)
     if not (point.value > floor and _is_finite(point)):
         raise ConvergenceError("The likelihood is not finite at the start: look for extreme values in the data.")
     path, last_size, last_exact = [Visit(theta, point.value)], math.inf, False
-    effort, is_slow = -1.0, False
+    hessians = 0
     for iteration in track(count(), "Fitting"):
         exact, concave = point.information is not None, False
-        effort += 1 if exact else 0.5
+        hessians += exact
         if point.information is not None:
             found = inverse(point.information)
-            concave, curvature = found is not None, absolute_inverse(point.information) if found is None else found
+            concave = found is not None
+            curvature = _Curvature(absolute_inverse(point.information) if found is None else found)
         assert curvature is not None
-        step = watcher.steer(theta, curvature @ point.gradient)
+        step = watcher.steer(theta, curvature.times(point.gradient))
         gain = float(point.gradient @ step)
         reach, stride = np.abs(theta * scale), np.abs(step * scale)
         size = _largest(stride / (1 + reach / 10))
         rounded_off = last_exact and size > last_size / 2 and gain < 1e-12 * max(abs(point.value), 1.0)
-        settled = size <= tolerance or (rounded_off and size < (1e-3 if is_slow else 1e-5))
+        settled = size <= tolerance or (rounded_off and size < (1e-3 if hessians > SLOW_HESSIANS + 1 else 1e-5))
         if concave and settled and order != ROUGHLY:
             assert point.information is not None
-            if _largest(curvature.diagonal() * scale**2) > FLAT**2:
+            if _largest(curvature.inverse.diagonal() * scale**2) > FLAT**2:
                 watcher.slow()  # one long step can land where the gradient has underflowed
             path[-1] = Visit(theta + step, point.value + gain / 2)
-            return Maximum(*path[-1], point.information, curvature, path)
-        if effort >= SLOW_ITERATIONS and not is_slow:
-            is_slow = True
+            return Maximum(*path[-1], point.information, curvature.inverse, path)
+        if exact and hessians == SLOW_HESSIANS + 1:
             watcher.slow()
         if iteration == MOST_ITERATIONS:
             break
         if pacer:
             if concave and (bend := pacer.bend(theta, step, size)) is not None:
-                step = step + curvature @ bend
+                step = step + curvature.times(bend)
             order = pacer.next_order(size, exact)
-            order = 2 if order == ROUGHLY and effort > SLOW_ITERATIONS / 2 else order
+            order = 2 if hessians > SLOW_HESSIANS / 2 else order
         stretch = watcher.opening(gain) if iteration == 0 and concave else 1.0
         if size > 1 or stretch > 1:
             step *= min(stretch, (20 + 4 * _largest(reach)) / _largest(stride))
@@ -145,7 +144,7 @@ def maximise(
         order = order if moved else 2
         step, reached = moved or (0 * step, function(theta, order))
         if reached.information is None:
-            curvature = _bfgs(curvature, step, point.gradient - reached.gradient)
+            curvature.update(step, point.gradient - reached.gradient)
         theta, point, last_size, last_exact = theta + step, reached, size, exact
         path.append(Visit(theta, point.value))
     watcher.slow()
@@ -177,13 +176,24 @@ def _is_finite(point: Point) -> bool:
     return math.isfinite(point.value + np.add.reduce(point.gradient) + rest)
 
 
-def _bfgs(inverse_information: Array, step: Array, fall: Array) -> Array:
-    bend = step @ fall
-    if not bend > 0:
-        return inverse_information
-    mapped = inverse_information @ fall
-    half = np.outer(step / bend, step * (1 + fall @ mapped / bend) / 2 - mapped)
-    return inverse_information + half + half.T
+class _Curvature:
+    """An inverse information, with BFGS updates kept apart, since adding them in would cost more than using them."""
+
+    def __init__(self, inverse: Array) -> None:
+        self.inverse = inverse
+        self.updates: list[tuple[Array, Array]] = []
+
+    def times(self, gradient: Array) -> Array:
+        step = self.inverse @ gradient
+        for left, right in self.updates:
+            step += left * (right @ gradient) + right * (left @ gradient)
+        return step
+
+    def update(self, step: Array, fall: Array) -> None:
+        bend = step @ fall
+        if bend > 0:
+            mapped = self.times(fall)
+            self.updates.append((step / bend, step * ((1 + fall @ mapped / bend) / 2) - mapped))
 
 
 def restricted(function: Function, origin: Array, directions: Array) -> Function:

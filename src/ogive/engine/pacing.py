@@ -10,6 +10,8 @@ ROUGHLY = 3
 """The order of a Hessian that only has to steer, so that a few digits will do."""
 MARGIN = 0.6
 """The last Hessian is asked for once the error should be this share of the tolerance."""
+PATIENCE = 2.0
+"""Gradients alone may cost this many Hessians before one is taken."""
 
 
 class Guide(NamedTuple):
@@ -31,7 +33,8 @@ class Guide(NamedTuple):
 class Pacer:
     def __init__(self, guide: Guide, tolerance: float) -> None:
         self.guide, self.target = guide, MARGIN * tolerance
-        self.rate, self.sizes = guide.rate, list[float]()
+        self.rate = self.worst_rate = guide.rate
+        self.sizes: list[float] = []
 
     def bend(self, theta: Array, step: Array, size: float) -> Array | None:
         """The gradient that a Newton step would leave, if allowing for that makes it the last (Chebyshev's method)."""
@@ -42,22 +45,25 @@ class Pacer:
 
     def next_order(self, size: float, exact: bool) -> int:
         """After a step of this size, which had its own Hessian if it was `exact`."""
-        self.sizes = [] if exact else [*self.sizes[-2:], size]
+        self.sizes = [] if exact else [*self.sizes, size]
         if exact:
             self.rate = size / 2
-        elif len(self.sizes) > 1 and self.sizes[0] > 0:  # single steps are erratic
-            self.rate = (size / self.sizes[0]) ** (1 / (len(self.sizes) - 1))
+        elif len(recent := self.sizes[-3:]) > 1 and recent[0] > 0:  # single steps are erratic
+            self.rate = (size / recent[0]) ** (1 / (len(recent) - 1))
+            self.worst_rate = max(self.worst_rate, self.rate)
         error = self._left_by_hessian(size) if exact else size * self.rate
-        if self.rate >= 1 or error <= self.target:
+        if error <= self.target:
             return 2
-        now, later = self._after_hessian(error), self._after_hessian(error * self.rate)
         cost = self.guide.hessian_cost
+        if self.rate >= 1 or len(self.sizes) > PATIENCE * cost:
+            return ROUGHLY
+        now, later = self._after_hessian(error), self._after_hessian(error * self.rate)
         return ROUGHLY if now <= later and cost + now < self._gradients(error, self.rate) else 1
 
     def _left_by_hessian(self, error: float) -> float:
         """A Newton step squares the error. A bent one leaves only what the guide's gradient gets wrong of that."""
         plain = error * error / 2
-        bent = plain * self.guide.rate / 2
+        bent = plain * min(self.worst_rate, 1.0) / 2
         return bent if self.guide.gradient and bent <= self.target else plain
 
     def _after_hessian(self, error: float) -> int:

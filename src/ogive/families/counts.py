@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,9 +19,12 @@ TABLE_SIZE = 2048
 
 
 class Counts(NamedTuple):
+    """`small` is each count's place in a table, or 0 for the rows listed in `others`."""
+
     y: Array
     log_factorial: Array
-    small: Array | None
+    small: Array
+    others: Array
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,16 @@ class Poisson(Family):
         return np.array([math.log(tally.mean / tally.exposure)]), np.zeros(len(self.extras))
 
     def response(self, y: Array) -> Counts:
-        top = y.max(initial=0)
-        if top < TABLE_SIZE and y.min(initial=0) >= 0:
-            small = y.astype(np.intp, copy=False)
-            if y.dtype.kind != "f" or (small == y).all():
-                table = np.array([math.lgamma(count + 1) for count in range(int(top) + 1)])
-                return Counts(y.astype(float, copy=False), table[small], small)
-        from scipy.special import gammaln
+        small, others = y.astype(np.intp, copy=False), np.empty(0, np.intp)
+        if not 0 <= y.min(initial=0) <= y.max(initial=0) < TABLE_SIZE or (y.dtype.kind == "f" and (small != y).any()):
+            is_small = (small == y) & (y >= 0) & (y < TABLE_SIZE)
+            small, others = small * is_small, np.flatnonzero(~is_small)
+        log_factorial = _log_factorials().take(small)
+        if len(others):
+            from scipy.special import gammaln
 
-        return Counts(y.astype(float, copy=False), gammaln(y + 1.0), None)
+            log_factorial[others] = gammaln(y[others] + 1.0)
+        return Counts(y.astype(float, copy=False), log_factorial, small, others)
 
     def loglik(self, response: Counts, index: Array, extra: Array, order: int) -> Jet:
         mean = np.exp(index[0])
@@ -100,7 +105,7 @@ class NegativeBinomial(Poisson):
     def loglik(self, response: Counts, index: Array, extra: Array, order: int) -> Jet:
         eta, log_alpha = self.inputs(index, extra, order)
         minus_spread = LOGISTIC.log_probability(-(eta + log_alpha))  # −log(1 + αμ), which cannot overflow
-        rising = log_alpha.chain(*_rising(response, float(np.exp(extra[0]))))
+        rising = log_alpha.chain(*_rising(response, float(np.exp(extra[0])), order))
         return rising + eta * response.y + ((-log_alpha).exp() + response.y) * minus_spread - response.log_factorial
 
     def draw(self, index: Array, extra: Array, random: np.random.Generator) -> Array:
@@ -111,16 +116,26 @@ class NegativeBinomial(Poisson):
         return mean + math.exp(extra[0]) * mean**2
 
 
-def _rising(counts: Counts, alpha: float) -> tuple[Array, Array, Array]:
-    """G = Σ log(1 + jα) over j < y, and its two derivatives in log α."""
-    if counts.small is not None:
-        steps = np.arange(counts.small.max(initial=0)) * alpha
-        terms = np.array([np.log1p(steps), steps / (1 + steps), steps / (1 + steps) ** 2])
-        value, slope, bend = np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))
-        return value[counts.small], slope[counts.small], bend[counts.small]
-    from scipy.special import digamma, gammaln, zeta
+@cache
+def _log_factorials() -> Array:
+    return np.array([math.lgamma(count + 1) for count in range(TABLE_SIZE)])
 
-    y, size = counts.y, np.divide(1.0, alpha)
+
+def _rising(counts: Counts, alpha: float, order: int) -> list[Array]:
+    """G = Σ log(1 + jα) over j < y, and its two derivatives in log α."""
+    steps = np.arange(counts.small.max(initial=0)) * alpha
+    terms = np.array([np.log1p(steps), steps / (1 + steps), steps / (1 + steps) ** 2])
+    found = [table.take(counts.small) for table in np.pad(terms.cumsum(axis=1), ((0, 0), (1, 0)))]
+    if len(counts.others):
+        for each, values in zip(found, _rising_by_gamma(counts.y[counts.others], alpha, order), strict=True):
+            each[counts.others] = values
+    return found
+
+
+def _rising_by_gamma(y: Array, alpha: float, order: int) -> tuple[Array, Array, Value]:
+    from scipy.special import digamma, gammaln
+
+    size = np.divide(1.0, alpha)
     if size > 1e4:
         # Stirling's series, because the gamma functions themselves cancel.
         grown, log_ratio = y + size, np.log1p(y * alpha)
@@ -129,4 +144,12 @@ def _rising(counts: Counts, alpha: float) -> tuple[Array, Array, Array]:
     else:
         value = gammaln(y + size) - gammaln(size) + y * np.log(alpha)
         gap = size * (digamma(y + size) - digamma(size))
-    return value, y - gap, gap + size**2 * (zeta(2, y + size) - zeta(2, size))
+    return value, y - gap, gap + size**2 * (_trigamma(y + size) - _trigamma(size)) if order > 1 else 0.0
+
+
+def _trigamma(x: Value) -> Value:
+    """Twenty steps of its recurrence, then the asymptotic series. SciPy's takes ten times as long."""
+    inverse = 1 / (x + 20)
+    square = inverse * inverse
+    series = 1 / 6 - square * (1 / 30 - square * (1 / 42 - square * (1 / 30 - square * 5 / 66)))
+    return inverse + square / 2 + square * inverse * series + sum(1 / np.square(x + j) for j in range(19, -1, -1))

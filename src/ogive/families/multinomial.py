@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.families.base import PROBABILITY, Family, Kind, Tally, label_position
-from ogive.numerics.jet import Jet, Value, log_sum_exp
+from ogive.numerics.jet import Jet, Value, log_sum_exp, softmax, softmax_slopes
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ class ConditionalLogit(Choice):
     ratio = "odds"
 
     def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
-        total = log_sum_exp(index, order)
-        value = np.where(response, index, 0.0).sum(axis=0) - total.value
-        second = None if total.second is None else {pair: -bend for pair, bend in total.second.items()}
-        return Jet(value, {j: response[j] - share for j, share in total.first.items()}, second)
+        total, shares = softmax(index, order)
+        value = np.add.reduce(np.where(response, index, 0.0)) - total
+        first = dict(enumerate(response - shares)) if order else {}
+        return Jet(value, first, softmax_slopes(shares, -1.0) if order > 1 else None)
 
     def predict(self, on: str, index: Array, extra: Array, order: int) -> Iterator[Jet]:
         minus_total = -log_sum_exp(index, order)

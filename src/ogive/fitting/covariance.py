@@ -16,7 +16,7 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.jet import Value
-from ogive.numerics.linear import inverse, positive_part
+from ogive.numerics.linear import inverse, positive_part, variances
 
 FEW_CLUSTERS = 30
 NOISE = 1e-13
@@ -59,13 +59,13 @@ class Errors:
 
     def standard_errors(self, jacobian: Array) -> Array:
         """By the delta method. They are NaN where the variance is negative, or no more than rounding."""
-        variances = ((jacobian @ self.covariance) * jacobian).sum(axis=-1)
-        floor = 0.0 if self.noise is None else ((jacobian @ self.noise) * jacobian).sum(axis=-1)
-        return np.sqrt(np.where(variances < floor, np.nan, variances))
+        found = variances(jacobian, self.covariance)
+        floor = 0.0 if self.noise is None else variances(jacobian, self.noise)
+        return np.sqrt(np.where(found < floor, np.nan, found))
 
     def sound_for(self, linear: Array) -> "Errors":
         """Repaired, if that is needed to give these combinations of the parameters a variance."""
-        if self.repair is None or (((linear @ self.covariance) * linear).sum(axis=1) >= 0).all():
+        if self.repair is None or (variances(linear, self.covariance) >= 0).all():
             return replace(self, repair=None)
         note = "Clustering two ways gave a negative variance, so negative eigenvalues were set to zero."
         return replace(self, covariance=self.factor * self.repair, notes=(*self.notes, note), repair=None)

@@ -52,7 +52,8 @@ def estimate(request: Request, sample: Sample[Block], outcome: Outcome, origin: 
     problem, errors = solution.problem, solution.errors or _errors(solution)
     if errors.repair is not None:
         errors = errors.sound_for(Parameters(request, problem.family, problem.layout, solution.derived).linear)
-    errors = errors.without_noise(_usual_covariance(solution))
+    if errors.robust or errors.df:
+        errors = errors.without_noise(_usual_covariance(solution))
     notes = [*sample.pieces.notes, *_lost_rows(found), *set_aside, *_omitted(problem)]
     return Fit(
         request,
@@ -99,8 +100,16 @@ def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[
         if again := better():
             return attempt(again)
         raise
-    is_sound = not is_piloted or unexplained(found[1].bread, CLEAR / 100).all()
-    return found if is_sound or not (again := better()) else attempt(again)
+    return found if not is_piloted or _is_sound(found[1]) or not (again := better()) else attempt(again)
+
+
+def _is_sound(solution: Solution) -> bool:
+    """No outlier can make one dummy nearly the same as another, so large categories are left out."""
+    checked = np.ones(len(solution.bread), bool)
+    for _, design, at in solution.problem.layout.parts():
+        for strip in design.strips:
+            checked[at][strip.start : strip.start + len(strip.columns)] = bool(strip.numbers)
+    return bool(unexplained(solution.bread[np.ix_(checked, checked)], CLEAR / 100).all())
 
 
 def solve(problem: Problem, start: Array | None = None) -> Solution:

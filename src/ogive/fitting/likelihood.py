@@ -35,7 +35,7 @@ DEAR_ROWS = 500_000
 PASS_NUMBERS = 300_000
 """Python's share of a pass takes as long as reading this many numbers."""
 PILOT_TOLERANCE = 0.03
-PILOT_PRIOR = 0.01
+PILOT_PRIOR = 0.7
 """A prior worth this many rows keeps a pilot finite where it lacks a rare level or a rare event."""
 
 
@@ -184,7 +184,7 @@ def _piloted_guide(problem: Problem, warm: Warm) -> Guide:
     size, every = problem.size.observations, warm.likelihood.rows.every
     rate = min(1.2 * math.sqrt(problem.layout.size * every / size), 0.5)
     # A bend takes three passes over the pilot.
-    is_cheap = 3 * _pass_numbers(problem, size / every) < _pass_numbers(problem, size) / 2
+    is_cheap = 3 * _pass_numbers(problem, size / every) < _pass_numbers(problem, size) / 4
     gradient = (lambda theta: warm.likelihood(theta, 1).gradient / warm.share) if is_cheap else None
     cost = _hessian_cost(problem, size)
     return Guide(warm.top.covariance * warm.share if cost > 1.2 else None, cost, rate, gradient)
@@ -202,4 +202,7 @@ def _hessian_cost(problem: Problem, observations: float) -> float:
     layout, numbers = problem.layout, _pass_numbers(problem, observations)
     columns = min(sum(design.dense_count for design in layout.designs) * layout.index_count, 2 * NARROW)
     extra = 0.3 + math.sqrt(columns) / 4 + sum(len(design.strips) for design in layout.designs) / 2
-    return 1 + (extra * (numbers - PASS_NUMBERS) + layout.size**3 / 4) / numbers
+    # The dummies of one large category are eliminated at little cost.
+    largest = max((len(strip.columns) for design in layout.designs for strip in design.strips), default=0)
+    inverting = layout.size**2 * ((layout.size - largest) / 4 + 20)
+    return 1 + (extra * (numbers - PASS_NUMBERS) + inverting) / numbers

@@ -18,7 +18,7 @@ from ogive.design.matrix import Matrix
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.undefined import UndefinedRowError
-from ogive.numerics.linear import unexplained
+from ogive.numerics.linear import are_independent, unexplained
 
 CLEAR = 1e-5
 """With this share of each column unexplained, the Gram matrix keeps about eleven digits."""
@@ -116,7 +116,7 @@ def _is_clear(design: Design, gram: Array, count: int, columns: slice = slice(No
     gram = gram[columns, columns]
     centre = 0.0 if design.centre is None else design.centre[design.order][columns]
     varies = gram.diagonal() > count * (1e-10 * centre) ** 2
-    return bool(varies.all() and unexplained(gram, CLEAR).all())
+    return bool(varies.all()) and are_independent(gram, CLEAR)
 
 
 def _careful(design: Design, sample: Sample[Block], gram: Array, count: int) -> Design | None:

@@ -176,7 +176,9 @@ def is_binary(values: Array) -> bool:
     """Whether all that are not missing are 0 or 1. The first few settle it for most columns."""
     if any(value not in (0, 1) and value == value for value in values[:4].tolist()):
         return False
-    return values.dtype == bool or bool(((values == 0) | (values == 1) | (values != values)).all())
+    if values.dtype.kind != "f":
+        return values.dtype == bool or 0 <= np.bitwise_or.reduce(values) <= 1
+    return bool(((values == 0) | (values == 1) | (values != values)).all())
 
 
 def _scan(sample: Sample[Block], part: Part, function: Callable[[Frame, Array | None], Any]) -> Iterator[Any]:

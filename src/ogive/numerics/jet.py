@@ -114,18 +114,23 @@ def compose(inner: Sequence[Jet], outer: Jet) -> Jet:
 
 def log_sum_exp(values: Any, order: int) -> Jet:
     """log Σ exp over the rows of a matrix, as a function of those rows. Its slopes are the softmax."""
+    value, shares = softmax(values, order)
+    return Jet(value, dict(enumerate(shares)), softmax_slopes(shares) if order > 1 else None)
+
+
+def softmax(values: Any, order: int) -> tuple[Value, Any]:
+    """log Σ exp over the rows of a matrix, and each row's share of that sum unless `order` is 0."""
     top = values.max(axis=0)
-    shares = np.exp(values - top)
-    total = shares.sum(axis=0)
-    value = np.log(total) + top
-    if not order:
-        return Jet(value, {}, None)
-    shares *= 1 / total
-    second = None
-    if order > 1:
-        second = {}
-        for i, share in enumerate(shares):
-            bends = shares[i:] * -share
-            bends[0] += share
-            second.update({(i, j): bend for j, bend in enumerate(bends, i)})
-    return Jet(value, dict(enumerate(shares)), second)
+    shares = values - top
+    total = np.exp(shares, out=shares).sum(axis=0)
+    return np.log(total) + top, np.multiply(shares, 1 / total, out=shares) if order else ()
+
+
+def softmax_slopes(shares: Any, sign: float = 1.0) -> dict[tuple[int, int], Value]:
+    """The second derivatives of `log_sum_exp`, times `sign`."""
+    second: dict[tuple[int, int], Value] = {}
+    for i, factor in enumerate(shares * -sign):
+        bends = shares[i:] * factor
+        bends[0] -= factor
+        second |= {(i, j): bend for j, bend in enumerate(bends, i)}
+    return second

@@ -1,10 +1,13 @@
 """Small dense linear algebra that does not depend on the units of the columns."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ogive.columns import Array
 
 RANK_TOLERANCE = 1e-11
+SMALLEST_BLOCK = 40
 
 
 def correlation(matrix: Array) -> tuple[Array, Array]:
@@ -14,13 +17,50 @@ def correlation(matrix: Array) -> tuple[Array, Array]:
     return matrix * scale * scale[:, None], scale
 
 
+class Eliminated(NamedTuple):
+    """A symmetric matrix less a diagonal `block`, as of a category's dummies. `rest` is the Schur complement."""
+
+    block: slice
+    others: Array
+    multiples: Array
+    rest: Array
+
+
+def _eliminate(matrix: Array) -> Eliminated | None:
+    """None unless there is a positive diagonal block that is large enough to save time."""
+    if len(matrix) < 2 * SMALLEST_BLOCK:
+        return None
+    edges = np.concatenate([[0], np.flatnonzero(matrix.diagonal(1)) + 1, [len(matrix)]])
+    longest = int(np.argmax(np.diff(edges)))
+    start, stop = edges[longest : longest + 2].tolist()
+    block = slice(start + 1, stop - 1)  # a neighbouring term may chance to have a zero beside each end
+    diagonal = matrix.diagonal()[block]
+    if (
+        len(diagonal) < SMALLEST_BLOCK
+        or not diagonal.min() > 0
+        or np.count_nonzero(matrix[block, block]) > len(diagonal)
+    ):
+        return None
+    others = np.delete(np.arange(len(matrix)), block)
+    across = matrix[others, block]
+    multiples = across / diagonal
+    return Eliminated(block, others, multiples, matrix[np.ix_(others, others)] - multiples @ across.T)
+
+
 def inverse(matrix: Array) -> Array | None:
     """The inverse of a positive definite matrix, or None if it is not one."""
+    parts = _eliminate(matrix)
     try:
-        root = _triangular_inverse(np.linalg.cholesky(matrix).T)
+        root = _triangular_inverse(np.linalg.cholesky(parts.rest if parts else matrix).T)
     except np.linalg.LinAlgError:
         return None
-    return root @ root.T
+    if parts is None:
+        return root @ root.T
+    tall = np.empty((len(matrix), len(root)))
+    tall[parts.others], tall[parts.block] = root, -parts.multiples.T @ root
+    out = tall @ tall.T
+    np.einsum("ii->i", out)[parts.block] += 1 / matrix.diagonal()[parts.block]
+    return out
 
 
 def _triangular_inverse(upper: Array) -> Array:
@@ -80,6 +120,24 @@ def unexplained(gram: Array, tolerance: float) -> Array:
         if column[0] > tolerance:
             factor[j:, j] = column / np.sqrt(column[0])
     return factor.diagonal() ** 2
+
+
+def are_independent(gram: Array, tolerance: float) -> bool:
+    """Whether, in some order, more than this share of each column is unexplained by earlier ones."""
+    if (parts := _eliminate(gram)) is None:
+        return bool(unexplained(gram, tolerance).all())
+    left = unexplained(parts.rest, tolerance) * parts.rest.diagonal()
+    return bool((left > tolerance * gram.diagonal()[parts.others]).all())
+
+
+def variances(jacobian: Array, covariance: Array) -> Array:
+    """The diagonal of J V J′. In a large model, most rows of J just pick one parameter."""
+    if jacobian.ndim != 2 or min(jacobian.shape) < 2 * SMALLEST_BLOCK:
+        return ((jacobian @ covariance) * jacobian).sum(axis=-1)
+    found = np.einsum("ij,ij,j->i", jacobian, jacobian, covariance.diagonal())
+    mixed = np.count_nonzero(jacobian, axis=1) > 1
+    found[mixed] = ((jacobian[mixed] @ covariance) * jacobian[mixed]).sum(axis=-1)
+    return found
 
 
 def null_space(restrictions: Array) -> Array:
