@@ -68,7 +68,7 @@ class Layout:
         return self.index_count if self.long else 1
 
     def extra(self, theta: Array) -> Array:
-        return theta[self.size - self.extra_count :]
+        return theta[self.size - self.extra_count : self.size]
 
     def parts(self) -> Iterator[tuple[Equation, Design, slice]]:
         for equation, at in zip(self.equations, self.slices, strict=True):

@@ -25,6 +25,8 @@ The step from there is still made, and squares the error of the estimates.
 MOST_ITERATIONS = 200
 SLOW_HESSIANS = 12
 FLAT = 100.0
+BLIND_STEP = 1.5
+"""A longer step waits for a Hessian of its own."""
 NO_MAXIMUM = (
     "The fit did not converge: the likelihood has no clear maximum. "
     "The data may say too little about some parameter, so try fewer terms or a simpler model."
@@ -138,11 +140,13 @@ def maximise(
         stretch = watcher.opening(gain) if iteration == 0 and concave else 1.0
         if size > 1 or stretch > 1:
             step *= min(stretch, (20 + 4 * _largest(reach)) / _largest(stride))
-        moved = _line_search(function, theta, point, step, order)
+        moved = _line_search(function, theta, point, step, order) if exact or size < BLIND_STEP else None
         if moved is None and exact:
             break
-        order = order if moved else 2
-        step, reached = moved or (0 * step, function(theta, order))
+        if moved is None:
+            point, order = function(theta, ROUGHLY), ROUGHLY
+            continue
+        step, reached = moved
         if reached.information is None:
             curvature.update(step, point.gradient - reached.gradient)
         theta, point, last_size, last_exact = theta + step, reached, size, exact

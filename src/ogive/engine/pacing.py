@@ -8,8 +8,8 @@ from ogive.columns import Array
 
 ROUGHLY = 3
 """The order of a Hessian that only has to steer, so that a few digits will do."""
-MARGIN = 0.6
-"""The last Hessian is asked for once the error should be this share of the tolerance."""
+POOR_RATE = 0.07
+"""Steps that leave more of the error than this tend to get worse, so a Hessian is not put off on a tie."""
 PATIENCE = 2.0
 """Gradients alone may cost this many Hessians before one is taken."""
 
@@ -32,7 +32,9 @@ class Guide(NamedTuple):
 
 class Pacer:
     def __init__(self, guide: Guide, tolerance: float) -> None:
-        self.guide, self.target = guide, MARGIN * tolerance
+        self.guide = guide
+        # The last Hessian is wasted if it comes too early, so the dearer it is, the wider the margin.
+        self.target = tolerance * max(min(0.6, 12 / guide.hessian_cost**3), 0.05)
         self.rate = self.worst_rate = guide.rate
         self.sizes: list[float] = []
 
@@ -47,7 +49,7 @@ class Pacer:
         """After a step of this size, which had its own Hessian if it was `exact`."""
         self.sizes = [] if exact else [*self.sizes, size]
         if exact:
-            self.rate = size / 2
+            self.rate = size / 3
         elif len(recent := self.sizes[-3:]) > 1 and recent[0] > 0:  # single steps are erratic
             self.rate = (size / recent[0]) ** (1 / (len(recent) - 1))
             self.worst_rate = max(self.worst_rate, self.rate)
@@ -58,7 +60,8 @@ class Pacer:
         if self.rate >= 1 or len(self.sizes) > PATIENCE * cost:
             return ROUGHLY
         now, later = self._after_hessian(error), self._after_hessian(error * self.rate)
-        return ROUGHLY if now <= later and cost + now < self._gradients(error, self.rate) else 1
+        is_time = now <= later + (self.rate > POOR_RATE)
+        return ROUGHLY if is_time and cost + now < self._gradients(error, self.rate) else 1
 
     def _left_by_hessian(self, error: float) -> float:
         """A Newton step squares the error. A bent one leaves only what the guide's gradient gets wrong of that."""
@@ -67,7 +70,7 @@ class Pacer:
         return bent if self.guide.gradient and bent <= self.target else plain
 
     def _after_hessian(self, error: float) -> int:
-        return self._gradients(self._left_by_hessian(error), min(error / 2, 0.5))
+        return self._gradients(self._left_by_hessian(error), min(error / 3, 0.5))
 
     def _gradients(self, error: float, rate: float) -> int:
         """How many more would bring this error down to the target."""

@@ -10,6 +10,9 @@ from ogive.columns import Array
 from ogive.families.base import PROBABILITY, Family, Kind, Tally, label_position
 from ogive.numerics.jet import Jet, Value, log_sum_exp, softmax, softmax_slopes
 
+LOWEST = np.finfo(float).min
+"""Stands for the index −∞ of an alternative that is not on offer, where that is multiplied by zero."""
+
 
 @dataclass(frozen=True)
 class ManyOutcomes(Family):
@@ -81,7 +84,7 @@ class ConditionalLogit(Choice):
 
     def loglik(self, response: Array, index: Array, extra: Array, order: int) -> Jet:
         total, shares = softmax(index, order)
-        value = np.add.reduce(np.where(response, index, 0.0)) - total
+        value = np.add.reduce(np.maximum(index, LOWEST) * response) - total
         first = dict(enumerate(response - shares)) if order else {}
         return Jet(value, first, softmax_slopes(shares, -1.0) if order > 1 else None)
 

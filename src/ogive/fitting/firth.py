@@ -11,7 +11,7 @@ from ogive.columns import Array
 from ogive.design.indexes import Variances, summed
 from ogive.engine.newton import Point, maximise
 from ogive.families.binary import Binary
-from ogive.fitting.likelihood import from_pilot
+from ogive.fitting.pilot import from_pilot
 from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.numerics.linear import inverse
 
@@ -64,7 +64,7 @@ def firth(problem: Problem, start: Array | None = None) -> Solution:
     objective = Penalised(problem, problem.likelihood())
     if start is None:
         warm = from_pilot(problem, objective.likelihood, problem.start())
-        start = warm.top.theta if warm else problem.start()
+        start = warm.theta if warm else problem.start()
     top = maximise(objective, start, problem.scale)
     value, _, expected = objective.plain(top.theta)
     assert expected is not None

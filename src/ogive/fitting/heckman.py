@@ -15,8 +15,9 @@ from ogive.errors import ConvergenceError, DataError
 from ogive.families.binary import Probit
 from ogive.families.heckman import HeckmanTwoStep
 from ogive.fitting.covariance import Errors, Scores, kind_of, outer, sandwich
-from ogive.fitting.likelihood import FamilyWatcher, climb_within, maximum_likelihood, solution_at
+from ogive.fitting.likelihood import climb_within, maximum_likelihood, solution_at
 from ogive.fitting.problem import Problem, Rows, Solution
+from ogive.fitting.watcher import FamilyWatcher
 from ogive.numerics.distributions import NORMAL
 from ogive.numerics.linear import unexplained
 

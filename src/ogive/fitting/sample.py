@@ -42,7 +42,7 @@ class Plan:
         if 0 < count <= 2 * SMALLEST_PILOT and count * self.numbers <= BLOCK_NUMBERS:
             return [slice(0, portion.count)]
         # Python's share of the work grows with the columns, so wide blocks may take up to twice the room.
-        most = int(BLOCK_NUMBERS / self.numbers * min(1 + self.numbers / 400, 2))
+        most = int(BLOCK_NUMBERS / self.numbers * min(1 + self.numbers / 1200, 2))
         most = min(max(most, SMALLEST_BLOCK), LARGEST_BLOCK)
         blocks = -(-count // most)
         if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:

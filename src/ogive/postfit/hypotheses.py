@@ -16,8 +16,9 @@ from ogive.errors import ConvergenceError, OptionError, listing, unknown
 from ogive.fitting.firth import Penalised
 from ogive.fitting.fit import Fit
 from ogive.fitting.least_squares import least_squares
-from ogive.fitting.likelihood import FamilyWatcher, climb_within
+from ogive.fitting.likelihood import climb_within
 from ogive.fitting.problem import Problem
+from ogive.fitting.watcher import FamilyWatcher
 from ogive.formula import parse_restrictions
 from ogive.numerics.linear import absolute_inverse, quadratic_form
 from ogive.numerics.tails import chi_squared_tail
