@@ -13,6 +13,7 @@ from ogive.data.layout import Header, Sums, is_footnote, is_number, is_totals, m
 from ogive.data.options import Options
 from ogive.data.raw import Raw, Text, from_polars, recode, text_of
 from ogive.data.spelling import spell
+from ogive.data.words import plain_words
 
 QUOTED_NA = "NA\x1f"
 """Stands for "NA" in quotes, which is a label. Polars does not say which cells were quoted."""
@@ -21,6 +22,7 @@ SHOWS_POINT = r"^[-+]?(?:(?:0?|\d{4,})\.\d+|\d+\.(?:\d{1,2}|\d{4,}))(?:[eE][-+]?
 EXACT_TYPES = (pl.Int64, pl.Float64)
 _SPACES = "\ufeff \t\r\u00a0"
 _TAIL_ROWS = 30
+_LEADING_ZERO = (pl.lit("00"), pl.lit("0:"))  # a colon sorts just after the digits
 
 
 class CellGrid(Grid):
@@ -133,7 +135,8 @@ class CellGrid(Grid):
         alone = label is None or all(tidy_name(row[label]) != tidy_name(last[label]) for row in above)
         recent = [self._numbers(name, self.count - len(rows)) for name in self.names]
         numbers = np.array([column[-1] for column in recent])
-        if label is None and (np.abs(numbers) < 2 * np.array([np.nansum(each[:-1]) for each in recent]) / 3).any():
+        recent_sums = np.array([each[:-1].sum(where=np.isfinite(each[:-1])) for each in recent])
+        if label is None and (np.abs(numbers) < 2 * recent_sums / 3).any():
             return False
 
         def sums() -> Sums:
@@ -190,11 +193,14 @@ class CellGrid(Grid):
             exact = dtype == pl.Int64 and numbers.null_count() == cells.null_count()
             return numbers if exact and (numbers.cast(pl.String) == cells).all() else None
         if dtype == pl.Int64:
-            return None if (cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any() else numbers
+            return None if (cells.str.len_bytes() > 1).any() and cells.is_between(*_LEADING_ZERO).any() else numbers
         if not fractional and not cells.str.contains(".", literal=True).any():  # very long codes
             return None
         shown = self._options.decimal is None and head.str.contains(SHOWS_POINT).any()
         return numbers if self._points or shown else None
+
+    def words(self, name: str) -> pl.Series | None:
+        return None if self.repeated or self._is_parsed(name) else plain_words(self._column(name))
 
     def text(self, name: str) -> Text:
         return self._text(name, slice(None))

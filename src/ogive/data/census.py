@@ -10,11 +10,8 @@ import numpy as np
 from ogive.columns import Array, Role, label_of
 from ogive.data.frames import Grid
 from ogive.data.raw import Text
-from ogive.data.spelling import NUMBERS, WORDS, Spelling, missing_note
+from ogive.data.spelling import FEW, NUMBERS, WORDS, Spelling, missing_note
 from ogive.errors import DataError
-
-FEW = 20
-"""A column with more distinct numbers than this is a measurement, and not a set of codes."""
 
 Verdict: TypeAlias = Literal["text", "flags", "numbers", ".", ",", "doubt"]
 """A decimal mark stands for numbers whose values depend on it. Only a piece of a column can be left in doubt."""

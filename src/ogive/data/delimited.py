@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,11 +20,14 @@ from ogive.data.layout import SAMPLE_ROWS, Header, find_header, is_number
 from ogive.data.options import Options
 from ogive.errors import DataError
 
+Types: TypeAlias = dict[int, type[pl.DataType] | pl.Enum]
+
 SAMPLE_BYTES = 1 << 20
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "mac_roman")
 _CAST_BYTES = 40  # casting one cell from text takes as long as searching this many bytes
 _CACHE_BYTES = 1 << 17
+_DIGIT = pl.Enum(list("0123456789"))  # its codes are its values, and unlike an integer it refuses 01
 _NOT_PLAIN = re.compile(r"^(?!(?:-?[0-9.]+(?:[eE][-+]?[0-9]+)?|NA|)$)", re.MULTILINE)
 _QUOTED_NA = re.compile(rb'"NA"(?<!""NA")(?!")')
 
@@ -56,6 +61,8 @@ class Dialect:
         points: Whether 1.234 is known to have a decimal point.
         width: The number of cells in a row, which is one more than the names if each row ends in a separator.
         types: The type of each column that begins with plain numbers.
+        digits: Those of them that begin with single digits.
+        gaps: Whether any of them begins with an NA among its numbers.
     """
 
     file: str
@@ -66,12 +73,15 @@ class Dialect:
     regular: bool
     points: bool
     width: int
-    types: dict[int, type[pl.DataType]]
+    types: Types
+    digits: list[int]
+    gaps: bool
 
 
 def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
     """The layout of a file, from its first bytes in UTF-8."""
-    lines = list(islice(io.StringIO(data[:SAMPLE_BYTES].decode("utf-8-sig", "ignore"), newline=""), 10 * SAMPLE_ROWS))
+    text = io.TextIOWrapper(io.BytesIO(data[:SAMPLE_BYTES]), "utf-8-sig", "ignore", newline="")
+    lines = list(islice(text, 10 * SAMPLE_ROWS))
     if len(data) > SAMPLE_BYTES and len(lines) > 2:
         lines.pop()
     stated = re.match(r'"?sep=(.)"?\W*$', lines[0]) if lines else None
@@ -102,10 +112,12 @@ def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
     regular = not padded and not any(line.endswith("\r") for line in lines[:-1]) and separator.isascii()
     commas = any("," in cell and is_number(cell) for row in body for cell in row)
     points = options.decimal == "." or (options.decimal is None and separator == "," and not commas)
-    columns = zip_longest(*(row[:width] for row in body), fillvalue="")
+    columns = list(zip_longest(*(row[:width] for row in body), fillvalue=""))
     found = [_plain_type("\n".join(cells), points, options) for cells in columns]
-    types = {column: dtype for column, dtype in enumerate(found) if dtype}
-    return Dialect(file, separator, header, skip, padded, regular, points, width, types)
+    types: Types = {column: dtype for column, dtype in enumerate(found) if dtype}
+    digits = [column for column in types if all(len(cell) < 2 or cell == "NA" for cell in columns[column])]
+    gaps = any("NA" in columns[column] for column in types)
+    return Dialect(file, separator, header, skip, padded, regular, points, width, types, digits, gaps)
 
 
 def _plain_type(cells: str, points: bool, options: Options) -> type[pl.DataType] | None:
@@ -139,30 +151,54 @@ def parse(data: bytes, dialect: Dialect, options: Options, skip: int, first: int
     if b'"' in data:
         data = _QUOTED_NA.sub(f'"{QUOTED_NA}"'.encode(), data)
     written = partial(_written, data, dialect, skip, first)
-    types = _safe_types(np.frombuffer(data, np.uint8), dialect)
-    parsed = _quickly(data, dialect, skip, types) if types else None
+    parsed = _with_numbers(data, np.frombuffer(data, np.uint8), dialect, skip)
     cells, again = (written(), None) if parsed is None else (parsed, written)
     return CellGrid(cells, dialect.header, dialect.file, first, options, dialect.separator, dialect.points, again)
 
 
-def _safe_types(data: Array, dialect: Dialect) -> dict[int, type[pl.DataType]]:
-    """Whole numbers are parsed at once only if none has a leading zero, and finding that out is worth the time."""
+def _with_numbers(source: bytes | Path, data: Array, dialect: Dialect, skip: int) -> pl.DataFrame | None:
+    """The cells, with plain numbers parsed. None if there are none, or if later rows hold something else.
+
+    The first try trusts the first rows to show whether there is an NA, and which numbers are whole or single digits.
+    """
+    floats: Types = {column: dtype for column, dtype in dialect.types.items() if dtype == pl.Float64}
+    cells = None
+    if _has_many_wholes(data[:_CACHE_BYTES], dialect):
+        with ThreadPoolExecutor(1) as pool:
+            has_codes = pool.submit(_has_leading_zero, data, dialect)
+            cells = _quickly(source, dialect, skip, dialect.types, dialect.gaps)
+        cells = None if has_codes.result() else cells
+    elif dialect.digits or (floats and not dialect.gaps):
+        cells = _quickly(source, dialect, skip, floats | dict.fromkeys(dialect.digits, _DIGIT), dialect.gaps)
+    return _quickly(source, dialect, skip, floats, gaps=True) if cells is None and floats else cells
+
+
+def _has_many_wholes(sample: Array, dialect: Dialect) -> bool:
+    """Parsing them at once hides leading zeros, so it must save more time than a search for those takes."""
     wholes = sum(dtype == pl.Int64 for dtype in dialect.types.values())
-    sample = data[:_CACHE_BYTES]
-    if _CAST_BYTES * wholes * np.count_nonzero(sample == ord("\n")) > len(sample) and not _has_leading_zero(
-        data, ord(dialect.separator)
-    ):
-        return dialect.types
-    return {column: dtype for column, dtype in dialect.types.items() if dtype == pl.Float64}
+    saving = _CAST_BYTES * wholes * np.count_nonzero(sample == ord("\n"))
+    return bool(saving > len(sample)) and not _has_leading_zero(sample, dialect)
 
 
-def _has_leading_zero(data: Array, separator: int) -> bool:
+def _has_leading_zero(data: Array, dialect: Dialect) -> bool:
+    separator = ord(dialect.separator)
     for start in range(0, len(data), _CACHE_BYTES):
         part = data[start : start + _CACHE_BYTES + 2]
-        found = (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10)
-        if (found & ((part[:-2] <= ord('"')) | (part[:-2] == separator))).any():
+        found = part[:-2] <= ord('"')
+        found |= part[:-2] == separator
+        found &= part[1:-1] == ord("0")
+        if found.any() and (found & (part[2:] - ord("0") < 10)).any():
             return True
     return len(data) > 1 and data[0] == ord("0") and chr(data[1]).isdigit()
+
+
+def _has_quoted_na(data: Array) -> bool:
+    """Comparing four bytes at a time rules out most files far sooner than the pattern does."""
+    word = np.frombuffer(b'"NA"', np.uint32)
+    starts = (start + shift for start in range(0, len(data), SAMPLE_BYTES) for shift in range(4))
+    parts = (data[start : start + SAMPLE_BYTES] for start in starts)
+    seen = any((part[: len(part) // 4 * 4].view(np.uint32) == word).any() for part in parts)
+    return seen and _QUOTED_NA.search(data.data) is not None
 
 
 def _written(data: bytes | Array, dialect: Dialect, skip: int, first: int) -> pl.DataFrame:
@@ -176,23 +212,24 @@ def _written(data: bytes | Array, dialect: Dialect, skip: int, first: int) -> pl
 
 
 def _quickly(
-    source: bytes | Path, dialect: Dialect, skip: int, types: dict[int, type[pl.DataType]]
+    source: bytes | Path, dialect: Dialect, skip: int, types: Types, gaps: bool = False
 ) -> pl.DataFrame | None:
     """Polars reads only regular files, and does not say where an irregular one goes wrong."""
     if not dialect.regular:
         return None
     try:
-        return pl.read_csv(
+        cells = pl.scan_csv(
             source,
             has_header=False,
             separator=dialect.separator,
             skip_lines=skip,
             schema={str(column): types.get(column, pl.String) for column in range(dialect.width)},
-            null_values={str(column): "NA" for column in types} or None,
+            null_values={str(column): "NA" for column in types} if gaps else None,
             missing_columns="insert",
             raise_if_empty=False,
             glob=False,
         )
+        return cells.with_columns(pl.col(_DIGIT).to_physical().cast(pl.Int64)).collect(engine="streaming")
     except (pl.exceptions.PolarsError, ValueError):
         return None
 
@@ -225,17 +262,20 @@ def read_delimited(data: bytes, file: str, options: Options) -> CellGrid:
     return _trimmed(parse(data, dialect, options, dialect.skip, dialect.header.start + 1))
 
 
-def read_clean(path: Path, options: Options) -> CellGrid | None:
-    """A shortcut for a long, regular file in UTF-8, which Polars can parse where it lies. None for any other."""
-    file, data = str(path), np.fromfile(path, np.uint8)
+def read_clean(path: Path, options: Options, lasting: bool) -> CellGrid | None:
+    """A shortcut for a long, regular file in UTF-8, which Polars can parse where it lies. None for any other.
+
+    A `lasting` grid keeps a copy of the bytes, so that a later change to the file cannot reach it.
+    """
+    file, data = str(path), np.fromfile(path, np.uint8) if lasting else np.asarray(np.memmap(path, np.uint8, "r"))
     head = data[:SAMPLE_BYTES].tobytes().rpartition(b"\n")[0]
     if not head or encoding_of(head) not in (None, "utf-8", "UTF-8-SIG"):
         return None
     dialect = find_dialect(head, file, options)
-    cells = _quickly(path.absolute(), dialect, dialect.skip, _safe_types(data, dialect))
-    if cells is None:
+    cells = _with_numbers(path.absolute(), data, dialect, dialect.skip)
+    if cells is None and (cells := _quickly(path.absolute(), dialect, dialect.skip, {})) is None:
         return None
-    if any((column == "NA").any() for column in cells if column.dtype == pl.String) and _QUOTED_NA.search(data.data):
+    if any(each.item() for each in cells.select((pl.col(pl.String) == "NA").any())) and _has_quoted_na(data):
         return None
     first = dialect.header.start + 1
     written = partial(_written, data, dialect, dialect.skip, first)

@@ -1,5 +1,6 @@
 """The distinct values of a Polars column of strings, and each row's place among them."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,7 @@ from ogive.columns import Array
 if TYPE_CHECKING:
     import polars as pl
 
-_LONG, _SAMPLE, _BLOCK = 50_000, 4000, 1 << 16
+_LONG, _SAMPLE, _BLOCK = 50_000, 4000, 1 << 17
 _SLOT_BITS = 16
 
 
@@ -17,8 +18,8 @@ def factorize_text(series: "pl.Series") -> "tuple[Array, pl.Series]":
     """The codes, with -1 for a null, and the sorted values."""
     import polars as pl
 
-    common = series.gather_every(len(series) // _SAMPLE).unique() if len(series) > _LONG else None
-    if common is None or len(common) > _SAMPLE / 2:
+    common = _common(series)
+    if common is None:
         distinct = series.unique().drop_nulls().sort()
         return codes_of(series.cast(pl.Enum(distinct))), distinct
     common = common.sort(nulls_last=True)
@@ -29,6 +30,26 @@ def factorize_text(series: "pl.Series") -> "tuple[Array, pl.Series]":
         codes = codes_of(common.cast(pl.Enum(distinct))).take(codes)
     codes[missed] = codes_of(rest.cast(pl.Enum(distinct)))
     return codes, distinct
+
+
+def distinct_text(series: "pl.Series") -> "pl.Series":
+    """The values in no order, without the null. For a column of few labels, in half the time of `unique`."""
+    import polars as pl
+
+    common = _common(series)
+    if common is None:
+        return (series if are_all_different(series) else series.unique()).drop_nulls()
+    known = common.hash().to_numpy()
+    slots = np.full(1 << _SLOT_BITS, known[0])
+    slots[_slots(known)] = known
+    missed = np.concatenate([slots.take(_slots(hashes), mode="wrap") != hashes for _, hashes in _hashes(series)])
+    return pl.concat([common, series.gather(np.flatnonzero(missed))]).unique().drop_nulls()
+
+
+def are_all_different(series: "pl.Series") -> bool:
+    """True only if they are. Sorting their hashes is several times quicker than `n_unique`."""
+    hashes = np.sort(series.hash().to_numpy())
+    return bool((hashes[1:] != hashes[:-1]).all())
 
 
 def codes_of(enum: "pl.Series") -> Array:
@@ -42,12 +63,27 @@ def _look_up(series: "pl.Series", known: Array) -> tuple[Array, Array]:
 
     For a column of few labels this takes a third of the time of `unique` and a cast.
     """
-    shift = np.uint64(64 - _SLOT_BITS)
     slots = np.zeros(1 << _SLOT_BITS, np.int32)
-    slots[known >> shift] = np.arange(len(known))
+    slots[_slots(known)] = np.arange(len(known))
     places, missed = np.empty(len(series), np.int32), np.empty(len(series), bool)
-    for start in range(0, len(series), _BLOCK):
-        rows, hashes = slice(start, start + _BLOCK), series.slice(start, _BLOCK).hash().to_numpy()
-        places[rows] = slots.take((hashes >> shift).view(np.int64))
+    for rows, hashes in _hashes(series):
+        places[rows] = slots.take(_slots(hashes))
         missed[rows] = known.take(places[rows]) != hashes
     return places, np.flatnonzero(missed)
+
+
+def _common(series: "pl.Series") -> "pl.Series | None":
+    """The values in a sample, if the column is long and they are few."""
+    if len(series) <= _LONG:
+        return None
+    common = series.gather_every(len(series) // _SAMPLE).unique()
+    return common if len(common) <= _SAMPLE / 2 else None
+
+
+def _hashes(series: "pl.Series") -> Iterator[tuple[slice, Array]]:
+    for start in range(0, len(series), _BLOCK):
+        yield slice(start, start + _BLOCK), series.slice(start, _BLOCK).hash().to_numpy()
+
+
+def _slots(hashes: Array) -> Array:
+    return (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64)

@@ -38,7 +38,7 @@ def spellings(
         values = _without_missing(values, name, notes)
     if role == "id" or labels == "keep":
         return dict(zip(values, values, strict=True))
-    keys = [_tidy(value, "NFKC").casefold() for value in values]
+    keys = [tidy(value, "NFKC").casefold() for value in values]
     answers = set(keys) <= ANSWERS.keys() and (from_file or role == "outcome")
     if not (from_file or answers or labels == "merge"):
         _note_lookalikes(values, keys, name, notes, ', or pass labels="merge"')
@@ -49,11 +49,11 @@ def spellings(
     levels, merged = {}, []
     for group in groups.values():
         if len(group) > 1:
-            group.sort(key=lambda value: (-counts[value], value != _tidy(value), value))
+            group.sort(key=lambda value: (-counts[value], value != tidy(value), value))
             if not (answers or labels == "merge"):
                 _refuse_codes(group, name)
             merged.append(group)
-        levels.update(dict.fromkeys(group, _tidy(group[0])))
+        levels.update(dict.fromkeys(group, tidy(group[0])))
     if merged and not (answers and role == "outcome"):
         shown = "; ".join(f"{listing(group, 4)} as '{levels[group[0]]}'" for group in sorted(merged)[:3])
         more = f", and {len(merged) - 3:,} more" if len(merged) > 3 else ""
@@ -62,7 +62,7 @@ def spellings(
     return levels
 
 
-def _tidy(value: str, form: Any = "NFC") -> str:
+def tidy(value: str, form: Any = "NFC") -> str:
     return " ".join((value if value.isascii() else unicodedata.normalize(form, value)).strip("\0\u200b\ufeff").split())
 
 
@@ -77,7 +77,7 @@ def _without_missing(values: list[str], name: str, notes: list[str]) -> list[str
 
 def label_key(label: str) -> str:
     """What two spellings of one label have in common. Letter case counts in a code such as the genotype Aa."""
-    form = _tidy(label, "NFKC")
+    form = tidy(label, "NFKC")
     key = form.casefold()
     letters = len({character for character in key if character.isalpha()})
     usual_case = form in (key, form.lower(), form.upper(), form.title(), form.capitalize())
@@ -86,7 +86,7 @@ def label_key(label: str) -> str:
 
 
 def _refuse_codes(group: list[str], name: str) -> None:
-    forms = sorted({_tidy(value, "NFKC") for value in group})
+    forms = sorted({tidy(value, "NFKC") for value in group})
     if len(set(map(label_key, forms))) > 1:
         raise DataError(
             f"Column '{name}' has the codes {listing(forms)}, which differ only in letter case. "

@@ -1,5 +1,6 @@
 """Choose the reader for whatever was passed as data."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -136,10 +137,11 @@ def _converted(source: Source, name: str) -> "pl.Series":
 
     if isinstance(source, MemorySource):
         grid, options = source.grid, source.options
+        if options.na is None and (words := grid.words(name)) is not None:
+            return words.alias(name)
         if not options.na and (numbers := grid.numbers(name)) is not None:
-            return (numbers.fill_nan(None) if numbers.dtype.is_float() and numbers.is_nan().any() else numbers).alias(
-                name
-            )
+            may_hold_nan = numbers.dtype.is_float() and math.isnan(numbers.sum())
+            return (numbers.fill_nan(None) if may_hold_nan else numbers).alias(name)
         settled = settle(grid, name, "predictor", options, [])
         if isinstance(settled, np.ndarray | Gapped):
             return to_polars(name, settled)

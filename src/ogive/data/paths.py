@@ -21,6 +21,7 @@ _CELL_BYTES = 16  # a number as it was read and as it is used, or one short text
 def open_paths(
     patterns: Sequence[str | os.PathLike[str]], options: Options, client: object, whole: bool = False
 ) -> Source:
+    """`whole` is for a caller that takes every column at once, and then lets go of the source."""
     paths = [path for pattern in patterns for path in find_files(pattern)]
     single = len(paths) == 1 and not _partitions(paths[0], patterns)
     if single and not paths[0].is_file():  # a pipe can be read only once
@@ -28,7 +29,7 @@ def open_paths(
     kinds, needs = zip(*map(_inspect, paths), strict=True)
     small = client is None and (whole or sum(needs) <= sizes.MEMORY_BYTES)
     if single and (small or kinds[0] not in ("CSV", "Parquet")):
-        return MemorySource(_load(paths[0], options, kinds[0]), options)
+        return MemorySource(_load(paths[0], options, kinds[0], lasting=not whole), options)
 
     from ogive.data.blocks import CsvBlocks
     from ogive.data.cluster import runner_for
@@ -56,12 +57,12 @@ def _partitions(path: Path, patterns: Sequence[str | os.PathLike[str]]) -> list[
     return [part for part in path.parent.parts if "=" in part and part not in given]
 
 
-def _load(path: Path, options: Options, kind: str = "") -> Grid:
+def _load(path: Path, options: Options, kind: str = "", lasting: bool = True) -> Grid:
     with reading(str(path)):
         if kind == "CSV" and options.sheet is None and path.stat().st_size > sizes.LONG_FILE_BYTES:
             from ogive.data.delimited import read_clean
 
-            if grid := read_clean(path, options):
+            if grid := read_clean(path, options, lasting):
                 return grid
         data = path.read_bytes()
     return read_bytes(data, str(path), options)

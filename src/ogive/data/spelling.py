@@ -22,6 +22,9 @@ MISSING = frozenset(
 MISSING_NUMBER = frozenset({"None", "missing", "Missing", "MISSING", "-", "--", "---", "–", "—", "...", "…"})
 """These mean a missing value only among numbers. Elsewhere they can be real answers."""
 
+FEW = 20
+"""A column with more distinct numbers than this is a measurement, and not a set of codes."""
+
 FLAGS = {"true": 1.0, "false": 0.0}
 
 _UNIT = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|kr\.?|zł|Kč|Rs\.?)"
@@ -93,6 +96,16 @@ def spell(text: Text) -> Spelling:
     for unit in found["unit"].unique().drop_nulls().sort():
         kinds[f"unit {unit}"] = found["unit"].eq_missing(unit).to_numpy()
     return Spelling(kinds, {mark: found[mark].to_numpy() for mark in ".,"})
+
+
+def may_not_be_words(values: "pl.Series") -> "pl.Series":
+    """Which of some values without spare spaces could be numbers, dates, flags or missing."""
+    marks = "|".join(re.sub(r"([.?()\\])", r"\\\1", mark) for mark in sorted(MISSING | MISSING_NUMBER | FLAGS.keys()))
+    return values.str.contains(f"{_PARTS}|(?i:^(?:{marks})$)|(?:{_DATE})|[{re.escape(''.join(_LOOKALIKES))}]")
+
+
+def are_dates(values: "pl.Series") -> "pl.Series":
+    return values.str.contains(_DATE)
 
 
 def _read(values: list[str], plain: list[str]) -> "pl.DataFrame":
