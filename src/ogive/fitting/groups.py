@@ -28,7 +28,7 @@ class _Axis:
     def positions(self, frame: Frame) -> Array:
         column = frame[self.name]
         if isinstance(column, Labels):
-            return np.where(column.codes < 0, len(column.levels), column.codes.astype(np.intp))
+            return column.codes if column.codes.min(initial=0) >= 0 else column.codes % np.intp(self.size)
         return np.searchsorted(self.values, column)
 
     def keys(self, positions: Array) -> list[Any]:
@@ -50,6 +50,10 @@ class Grouping:
 
     def codes(self, block: Block) -> Array:
         """Each observation's group."""
+        return self.held_codes(block).astype(np.intp)
+
+    def held_codes(self, block: Block) -> Array:
+        """As `codes`, but of any integer type, and perhaps the data's own array."""
         cells = _cells(self.axes, block.units().frame)
         return cells if self.used is None or self.used[-1] == len(self.used) - 1 else np.searchsorted(self.used, cells)
 
@@ -86,7 +90,7 @@ def _axis(sample: Sample[Block], name: str) -> _Axis:
 def _cells(axes: list[_Axis], frame: Frame) -> Array:
     cells = axes[0].positions(frame)
     for axis in axes[1:]:
-        cells = cells * axis.size + axis.positions(frame)
+        cells = cells * np.intp(axis.size) + axis.positions(frame)
     return cells
 
 

@@ -66,10 +66,11 @@ class System:
     absorbed: int = 0
     unnested: int = 0
     fixed_effects: Callable[[Array], Absorbed | None] = lambda theta: None
+    known_moments: tuple[Array, Array, Array] | None = None
 
     def moments(self) -> tuple[Array, Array, Array]:
         """Z′Z, Z′X and Z′y."""
-        return self.rows.sum(_moments)
+        return self.known_moments or self.rows.sum(_moments)
 
     def errors(self, residual: Callable[[Linear], Array], bread: Array, classical: Array, squares: float) -> Errors:
         """For the coefficients `bread @ Z′y`. `classical` is their covariance per unit of residual variance."""
@@ -169,7 +170,8 @@ def _fit(theta: Array, rows: Linear) -> tuple[float, float, int, int]:
 
 
 def _swept(problem: Problem, rows: Sample[Linear]) -> System:
-    within, designs = Within(problem.sample, problem.request.absorbed), problem.layout.designs
+    sample, designs = problem.sample.sized(rows.plan.numbers), problem.layout.designs
+    within = Within(sample, problem.request.absorbed, problem.request.clusters)
     names = [[design.coding.names[j] for j in design.order] for design in designs]
     if any(design.whitening is not None for design in designs):
         names = [[f"{d} {name}" for name in each] for d, each in enumerate(names)]
@@ -177,27 +179,32 @@ def _swept(problem: Problem, rows: Sample[Linear]) -> System:
     place = {name: i for i, name in enumerate(dict.fromkeys(name for each in names for name in each), 1)}
     places = [[place[name] for name in each] for each in names]
     fresh = [i for i, at in enumerate(places[-1]) if at > len(places[0])]
-    raw = rows.gathered(lambda each: np.vstack([each.y, each.x.dense, each.z.dense[fresh]]))
-    swept, effects = within.sweep(raw)
-    gram, sizes = swept @ swept.T, np.einsum("kn,kn->k", raw, raw)
+    columns, observed = np.empty((1 + len(place), within.count)), np.empty(within.count, bool)
+    slopes = slice(1, 1 + len(places[0]))
+
+    def store(each: Linear) -> None:
+        span = within.span(each.block)
+        columns[0, span] = observed[span] = each.y
+        columns[slopes, span], columns[slopes.stop :, span] = each.x.dense, each.z.dense[fresh]
+
+    rows.sum(store)
+    effects, gram, sizes = within.sweep(columns)
     lost = [_lost(gram[np.ix_(at, at)], sizes[at]) for at in places]
     if any(each.any() for each in lost):
         narrower = tuple(_without(problem, design, each) for design, each in zip(designs, lost, strict=True))
         return linear_system(replace(problem, layout=replace(problem.layout, designs=narrower)))
-    positions, slopes = problem.sample.gathered(lambda block: block.frame.positions()), slice(1, 1 + len(places[0]))
 
     def read(block: Block) -> Linear:
-        start = int(np.searchsorted(positions, block.frame.rows[0]))
-        span = slice(start, start + len(block))
-        x = _dense(swept[slopes, span])
-        return Linear(block, raw[0, span], swept[0, span], x, _dense(swept[places[1], span]) if places[1:] else x)
+        span = within.span(block)
+        x = _dense(columns[slopes, span])
+        return Linear(block, observed[span], columns[0, span], x, _dense(columns[places[1], span]) if places[1:] else x)
 
     def fixed_effects(theta: Array) -> Absorbed:
-        return within.absorbed(effects[0] - theta @ effects[slopes])
+        return within.absorbed([each[0] - theta @ each[slopes] for each in effects])
 
-    clusters = problem.request.clusters
-    counts = within.count(()), within.count(clusters)
-    return System(problem, problem.sample.through(read, rows.plan.numbers), *counts, fixed_effects)
+    by_z = gram[places[-1]]
+    moments = by_z[:, places[-1]], by_z[:, slopes], by_z[:, 0]
+    return System(problem, sample.through(read), *within.parameters(), fixed_effects, moments)
 
 
 def _lost(gram: Array, sizes: Array) -> Array:

@@ -1,29 +1,32 @@
 """Sweep any number of fixed effects out of some columns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ogive.columns import Array, label_of
 from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
-from ogive.errors import ConvergenceError
+from ogive.design.matrix import Matrix, add_by_code
+from ogive.engine.sums import on_threads, total
+from ogive.fitting.crossing import Crossing
+from ogive.fitting.elimination import Factor
 from ogive.fitting.groups import find_ids
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 
-TOLERANCE = 1e-11
+GLANCE = 2_000
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Each row's group, numbered among those that have rows. `used` gives their places in `category`."""
+    """`factor` numbers the groups that have rows. `used` gives their places in `category`."""
 
     name: str
-    codes: Array
+    factor: Factor
     used: Array
     category: Category
 
@@ -34,67 +37,97 @@ class Groups:
 
     def is_within(self, clusters: Array) -> bool:
         cluster_of = np.zeros(len(self.used), clusters.dtype)
-        cluster_of[self.codes] = clusters
-        return bool((cluster_of[self.codes] == clusters).all())
+        for rows in (slice(GLANCE), slice(None)):
+            codes = self.factor.codes[rows]
+            cluster_of[codes] = clusters[rows]
+            if (cluster_of[codes] != clusters[rows]).any():
+                return False
+        return True
+
+
+class Swept(NamedTuple):
+    """The columns' effects, their weighted Gram matrix without those, and its diagonal with them."""
+
+    effects: list[Array]
+    gram: Array
+    sizes: Array
 
 
 class Within:
-    def __init__(self, sample: Sample[Block], names: tuple[str, ...]) -> None:
+    """The fixed effects of a sample. Columns lie end to end in the order of its blocks."""
+
+    def __init__(self, sample: Sample[Block], names: tuple[str, ...], clusters: tuple[str, ...]) -> None:
         sample.require_memory("Absorbing fixed effects")
-        self.sample = sample
-        self.groups = [self._groups(name) for name in names]
-        weights: list[Any] = list(sample.map(lambda block: block.weight))
-        self.weight = np.concatenate(weights) if weights else None
+        self._clusters = clusters
+        ids = {name: find_ids(sample, name) for name in (*names, *clusters)}
 
-    def sweep(self, columns: Array) -> tuple[Array, Array]:
-        """Each row of `columns` less its fixed effects, and those effects, one fixed effect after another."""
-        import within
+        def look(block: Block) -> tuple[int, int, Array | None, list[Array]]:
+            return block.frame.rows[0], len(block), block.weight, [each.held_codes(block) for each in ids.values()]
 
-        design = np.asfortranarray(np.array([each.codes for each in self.groups], np.uint32).T)
-        options = within.LsmrOptions(tol=TOLERANCE, maxiter=20_000)
-        found = within.solve_batch(design, columns.T, self.weight, options)
-        if not all(found.converged):
-            raise ConvergenceError("The fixed effects did not converge: too few rows link their groups. Absorb fewer.")
-        return np.ascontiguousarray(found.demeaned.T), found.x.T
+        firsts, lengths, weights, codes = zip(*sample.map(look), strict=True)
+        self._spans = dict(zip(firsts, map(slice, accumulate(lengths, initial=0), accumulate(lengths)), strict=True))
+        self._codes = dict(zip(ids, map(np.concatenate, zip(*codes, strict=True)), strict=True))
+        self.count = sum(lengths)
 
-    def absorbed(self, effects: Array) -> Absorbed:
-        ends = np.cumsum([len(each.used) for each in self.groups])
+        def groups(name: str) -> Groups:
+            labels, codes = sample.labels(name), self._codes[name]
+            levels = tuple(map(label_of, ids[name].keys()[name])) if labels is None else labels.levels
+            counts = np.bincount(codes)
+            used = np.flatnonzero(counts)
+            codes = codes if len(used) == len(counts) else (np.cumsum(counts > 0, dtype=codes.dtype) - 1)[codes]
+            return Groups(name, Factor(codes, counts[used]), used, Category(levels, exact=True))
+
+        self._groups = self._each(groups, names)
+        weight = None if weights[0] is None else np.concatenate(weights)
+        self._crossing = Crossing([each.factor for each in self._groups], weight)
+
+    def span(self, block: Block) -> slice:
+        """Where a block of the sample lies among all the rows."""
+        return self._spans[block.frame.rows[0]]
+
+    def sweep(self, columns: Array) -> Swept:
+        """Take the fixed effects out of each row of `columns`, in place."""
+        factors, weight, direct = self._crossing.factors, self._crossing.weight, self._crossing.direct
+
+        def add_up(column: Array) -> list[Array]:
+            weighted = column if weight is None else column * weight
+            return [add_by_code(each.codes, weighted, each.size) for each in factors]
+
+        def take_out(span: slice) -> Array:
+            block = columns[:, span]
+            for each, table in zip(factors, effects, strict=True):
+                block -= table.take(each.codes[span], axis=1)
+            matrix = Matrix(len(block), block, slice(len(block)))
+            return matrix.cross(matrix, np.ones(block.shape[1]) if weight is None else weight[span])
+
+        sums = [np.array(each) for each in zip(*self._each(add_up, list(columns)), strict=True)]
+        effects = list(map(np.ascontiguousarray, direct.solve(sums) if direct else self._crossing.iterate(columns)))
+        gram = total(on_threads(take_out, list(self._spans.values())))
+        explained = sum(np.einsum("kg,kg->k", *pair) for pair in zip(effects, sums, strict=True))
+        return Swept(effects, gram, gram.diagonal() + explained)
+
+    def absorbed(self, effects: Sequence[Array]) -> Absorbed:
+        groups = self._groups
         fixed = [
             FixedEffect(each.name, each.category, each.by_level(values, np.nan))
-            for each, values in zip(self.groups, np.split(effects, ends[:-1]), strict=True)
+            for each, values in zip(groups, effects, strict=True)
         ]
-        divides = []
-        for (i, j), (count, parts) in self._links.items():
-            if count > 1:
-                first, second = np.split(parts, [len(self.groups[i].used)])
-                divides.append(Divide(i, j, self.groups[i].by_level(first, -1), self.groups[j].by_level(second, -1)))
+        divides = [
+            Divide(i, j, groups[i].by_level(parts.first, -1), groups[j].by_level(parts.second, -1))
+            for (i, j), parts in self._crossing.divided.items()
+        ]
         return Absorbed(tuple(fixed), tuple(divides))
 
-    def count(self, clusters: tuple[str, ...]) -> int:
-        """The parameters absorbed: a constant, and the fixed effects that are not nested in clusters."""
-        codes = [self.sample.gathered(find_ids(self.sample, name).codes) for name in clusters]
-        counted = [i for i, each in enumerate(self.groups) if not any(map(each.is_within, codes))]
-        # Each connected part of two fixed effects makes one of their groups redundant.
-        redundant = (max((self._links[i, j][0] for i in counted if i < j), default=1) for j in counted)
-        return 1 + sum(len(self.groups[i].used) for i in counted) - sum(redundant)
+    def parameters(self) -> tuple[int, int]:
+        """How many are absorbed, and how many of them are a constant or fixed effects not nested in clusters."""
+        unnested = [
+            i
+            for i, each in enumerate(self._groups)
+            if each.name not in self._clusters and not any(each.is_within(self._codes[name]) for name in self._clusters)
+        ]
+        every = self._crossing.rank(range(len(self._groups)))
+        return every, every if len(unnested) == len(self._groups) else self._crossing.rank(unnested)
 
-    @cached_property
-    def _links(self) -> dict[tuple[int, int], tuple[int, Array]]:
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        links = {}
-        for (i, left), (j, right) in combinations(enumerate(self.groups), 2):
-            size = len(left.used) + len(right.used)
-            edges = (left.codes.astype(np.int32), (right.codes + len(left.used)).astype(np.int32))
-            graph = coo_array((np.ones(len(left.codes)), edges), (size, size))
-            links[i, j] = connected_components(graph, directed=False)
-        return links
-
-    def _groups(self, name: str) -> Groups:
-        labels, grouping = self.sample.labels(name), find_ids(self.sample, name)
-        levels = tuple(map(label_of, grouping.keys()[name])) if labels is None else labels.levels
-        codes = self.sample.gathered(grouping.codes)
-        present = np.bincount(codes, minlength=grouping.count) > 0
-        codes = codes if present.all() else (np.cumsum(present) - 1)[codes]
-        return Groups(name, codes, np.flatnonzero(present), Category(levels, exact=True))
+    def _each(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Rows that fit in one block are not worth threads."""
+        return list(on_threads(function, items) if len(self._spans) > 1 else map(function, items))
