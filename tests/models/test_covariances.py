@@ -9,6 +9,7 @@ from models.specimens import SPECIMENS, close, every, fitted, numbers, people, r
 from scipy import stats
 
 import ogive as og
+from ogive.fitting import cluster_sums, sample
 
 DATA = people()
 FAMILIES = {"logit": ("y", sm.families.Binomial()), "poisson": ("visits", sm.families.Poisson())}
@@ -180,3 +181,29 @@ def test_rounding_is_no_standard_error(model):
     """With a dummy for each cluster and nothing else, every cluster's score is zero."""
     rows = og.fit("y ~ C(year)", DATA, model=model, cluster="year").coefficients().rows()
     assert all(row["p_value"] is None and row["problem"] for row in rows)
+
+
+@pytest.mark.parametrize("largest", [30_000_000, 200])
+@pytest.mark.parametrize(
+    ("model", "formula"),
+    [("lpm", "y ~ x + d | year"), ("logit", "y ~ x + C(month)"), ("ologit", "year ~ x"), ("mlogit", "g ~ x + d")],
+)
+def test_many_clusters_are_added_up_like_few(model, formula, largest, monkeypatch):
+    data = DATA.assign(month=np.arange(600) % 7, pair=np.arange(600) % 290)
+    few = og.fit(formula, data, model=model, weights="w", cluster=["pair", "firm"])
+    monkeypatch.setattr(cluster_sums, "MANY_CLUSTERS", 0)
+    monkeypatch.setattr(cluster_sums, "LARGEST_TABLE", largest)
+    monkeypatch.setattr(sample, "LARGEST_BLOCK", 128)
+    close(og.fit(formula, data, model=model, weights="w", cluster=["pair", "firm"]).covariance, few.covariance)
+
+
+def test_a_long_balanced_panel_with_many_clusters():
+    random, workers = np.random.default_rng(0), 70_000
+    x, y = random.standard_normal((workers, 3)), random.integers(2, size=(workers, 3))
+    year = pd.Categorical(np.tile(["a", "b", "c"], workers))
+    data = pd.DataFrame({"x": x.ravel(), "y": y.ravel(), "year": year, "worker": np.arange(workers).repeat(3)})
+    x, y = (each - each.mean(axis=0) - each.mean(axis=1, keepdims=True) + each.mean() for each in (x, y))
+    slope, n = (x * y).sum() / (x * x).sum(), len(data)
+    meat = ((x * (y - slope * x)).sum(axis=1) ** 2).sum() * workers / (workers - 1) * (n - 1) / (n - 4)
+    model = og.lpm("y ~ x | year + worker", data, cluster="worker")
+    close([numbers(model.coefficients()), errors(model)], [[slope], [np.sqrt(meat) / (x * x).sum()]])

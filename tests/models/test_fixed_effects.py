@@ -66,7 +66,9 @@ def test_estimates_errors_and_degrees_of_freedom(effects):
     df = ROWS - 2 - np.linalg.matrix_rank(dummies(DATA, effects))
     model = og.lpm(f"y ~ x + d | {effects}", DATA, vcov="classical")
     close(numbers(model.coefficients()), slopes)
-    close(numbers(model.coefficients(), "std_error") ** 2, np.linalg.inv(x.T @ x).diagonal() * (residual @ residual) / df)
+    close(
+        numbers(model.coefficients(), "std_error") ** 2, np.linalg.inv(x.T @ x).diagonal() * (residual @ residual) / df
+    )
     close(numbers(model.predict(DATA)), DATA.y - residual, 1e-7, 1e-8)
     row = row_of(model.coefficients(), term="x")
     close(row["conf_high"] - row["estimate"], row["std_error"] * stats.t.ppf(0.975, df))

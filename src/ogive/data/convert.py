@@ -197,26 +197,33 @@ def number_labels(column: Numbers, role: Role) -> Labels:
 
 def factorize(column: Numbers) -> tuple[Array, Array]:
     """The sorted distinct numbers, and each row's place among them."""
-    values, missing = split_missing(column)
-    if missing.any():
-        codes = np.full(len(values), -1, np.int32)
-        distinct, codes[~missing] = factorize(values[~missing])
-        return distinct, codes
-    if (
-        len(values)
-        and (low := values.min().item()) > -(2**52)
-        and (high := values.max().item()) < low + 4 * len(values)
-    ):
-        offsets = values.astype(np.int64)
-        if high < 2**52 and (values.dtype.kind != "f" or np.array_equal(offsets, values)):  # counting beats sorting
-            offsets -= int(low)
-            seen = np.zeros(int(high - low) + 1, bool)
-            seen[offsets] = True
-            return (np.flatnonzero(seen) + int(low)).astype(values.dtype), (np.cumsum(seen, dtype=np.int32) - 1)[
-                offsets
-            ]
-    distinct, places = np.unique(values, return_inverse=True)
+    if isinstance(column, Gapped) or column.dtype.kind == "f":
+        values, missing = split_missing(column)
+        if missing.any():
+            codes = np.full(len(values), -1, np.int32)
+            distinct, codes[~missing] = factorize(values[~missing])
+            return distinct, codes
+        column = values
+    if len(column) and (counted := _factorize_by_counting(column)):
+        return counted
+    distinct, places = np.unique(column, return_inverse=True)
     return distinct, places.astype(np.int32)
+
+
+def _factorize_by_counting(values: Array) -> tuple[Array, Array] | None:
+    """For whole numbers that lie close together, this beats sorting."""
+    low, high = values.min().item(), values.max().item()
+    if not -(2**52) < low <= high < min(low + 4 * len(values), low + 2**31, 2**52):
+        return None
+    if values.dtype.kind == "f" and not np.array_equal(np.rint(values), values):
+        return None
+    offsets = np.subtract(values, np.int64(low), out=np.empty(len(values), np.int32), casting="unsafe")
+    seen = np.zeros(int(high - low) + 1, bool)
+    for rows in (slice(16 * len(seen)), slice(16 * len(seen), None)):  # the first rows often hold every value
+        if not seen.all():
+            seen[offsets[rows]] = True
+    codes = offsets if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[offsets]
+    return (np.flatnonzero(seen) + int(low)).astype(values.dtype), codes
 
 
 def levels_of(

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ogive.columns import Array
-from ogive.design.indexes import GroupSums, Indexes, Variances
+from ogive.design.indexes import Indexes, Pull, Variances
 from ogive.errors import DataError, OptionError
-from ogive.fitting.groups import Grouping, find_groups, find_ids
+from ogive.fitting.cluster_sums import cluster_meat
+from ogive.fitting.groups import find_groups, find_ids
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
@@ -20,8 +21,6 @@ from ogive.numerics.linear import inverse, positive_part
 
 FEW_CLUSTERS = 30
 NOISE = 1e-13
-LARGEST_TABLE = 30_000_000
-"""Scores by cluster take several passes when they would hold more numbers than this."""
 
 
 class Scores(NamedTuple):
@@ -136,9 +135,9 @@ def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: A
 
 
 def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scores], bread: Array) -> Errors:
-    names = problem.request.clusters
+    names, pulls, size = problem.request.clusters, partial(_pulls, scores), bread.shape[1]
     groupings = [find_ids(problem.sample, name) for name in names]
-    meats, counts = zip(*(_cluster_meat(rows, scores, grouping, bread.shape[1]) for grouping in groupings), strict=True)
+    meats, counts = zip(*(cluster_meat(rows, pulls, grouping, size) for grouping in groupings), strict=True)
     meat, fewest = np.sum(meats, axis=0), min(counts)
     if fewest < 2:
         raise DataError(
@@ -154,7 +153,7 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
         if both.count == problem.size.nobs:
             overlap = rows.sum(partial(_row_meat, scores, bread, 0))
         else:
-            overlap = _cluster_meat(rows, scores, both, bread.shape[1])[0]
+            overlap = cluster_meat(rows, pulls, both, size)[0]
         repair = bread @ positive_part(meat - overlap, meat) @ bread.T
         meat = meat - overlap
     words = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts, strict=True))
@@ -163,25 +162,6 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
     )
 
 
-def _cluster_meat(
-    rows: Sample[Any], scores: Callable[[Any], Scores], grouping: Grouping, size: int
-) -> tuple[Array, int]:
-    """The meat, and the number of clusters that have rows."""
-    meat, used, width = np.zeros((size, size)), 0, max(LARGEST_TABLE // (size + 1), 1)
-    for start in range(0, grouping.count, width):
-        count = min(width, grouping.count - start)
-        table = rows.sum(partial(_cluster_sums, scores, grouping.codes, start, count)).table()[:, :count]
-        meat += table[:-1] @ table[:-1].T
-        used += int(np.count_nonzero(table[-1]))
-    return meat, used
-
-
-def _cluster_sums(
-    scores: Callable[[Any], Scores], codes: Callable[[Block], Array], start: int, count: int, item: Any
-) -> GroupSums:
+def _pulls(scores: Callable[[Any], Scores], item: Any) -> tuple[Block, list[Pull]]:
     block, indexes, first, _ = scores(item)
-    groups = codes(block) - start
-    groups[(groups < 0) | (groups > count)] = count
-    return GroupSums(
-        [*indexes.pulls(first, block.weight), indexes.tally(np.ones(len(block)))], groups, indexes.size + 1, count + 1
-    )
+    return block, [*indexes.pulls(first, block.weight), indexes.tally(np.ones(len(block)))]

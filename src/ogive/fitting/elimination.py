@@ -14,9 +14,11 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.design.matrix import add_by_code
+from ogive.engine.sums import on_threads, total
 
-PIVOT_NOISE = 1e-13
-"""For each row. A true pivot of unweighted counts is about one over the length of a chain of groups, or more."""
+SLAB_CELLS = 500_000
+NOISE, NOISE_PER_ROW = 1e-12, 1e-16
+"""What rounding can add to an eigenvalue of the scaled S. A true one is about a link's share of the rows, or more."""
 
 
 class Factor(NamedTuple):
@@ -32,27 +34,24 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True)
 class Elimination:
-    """`across` is R′L (L′L)^(−½), and `triangle` is the Cholesky factor of the `kept` rows and columns of S."""
+    """`root` is (L′L)^½ and `across` is R′L over that. `axes @ axes.T` is a generalised inverse of S."""
 
     order: list[int]
     places: list[slice]
     root: Array
     across: Any
-    kept: Array
-    triangle: Array
+    axes: Array
     rank: int
 
     def solve(self, sums: Sequence[Array]) -> list[Array]:
         """The effects of each factor, from its groups' weighted sums. Both have a row for each column of data."""
         large, *rest = (sums[i] for i in self.order)
-        large, small = large / self.root, np.zeros((len(large), self.across.shape[0]))
-        if len(self.kept):
-            from scipy.linalg import cho_solve
-
-            left = np.hstack(rest).T - self.across @ large.T
-            small[:, self.kept] = cho_solve((self.triangle, False), left[self.kept], check_finite=False).T
+        large, smaller = large / self.root, []
+        if rest:
+            small = (np.hstack(rest) - large @ self.across.T) @ self.axes @ self.axes.T
             large -= small @ self.across
-        effects = [large / self.root, *(small[:, at] for at in self.places)]
+            smaller = [small[:, at] for at in self.places]
+        effects = [large / self.root, *smaller]
         return [effects[place] for place in np.argsort(self.order)]
 
 
@@ -61,24 +60,18 @@ def eliminate(factors: Sequence[Factor], weight: Array | None = None) -> Elimina
     order = sorted(range(len(factors)), key=lambda i: -factors[i].size)
     large, *rest = (factors[i] for i in order)
     if not rest:
-        root = np.sqrt(_totals(large, weight))
-        return Elimination(order, [], root, np.empty((0, large.size)), np.empty(0, int), np.empty((0, 0)), large.size)
+        return Elimination(order, [], np.sqrt(_totals(large, weight)), None, np.empty((0, 0)), large.size)
     if (is_sparse := _is_sparse(large, rest)) is None:
         return None
     places = [slice(*ends) for ends in pairwise(accumulate((each.size for each in rest), initial=0))]
     # Which groups are redundant does not depend on the weights, which could only blur it.
-    root, across, schur = _reduce(large, rest, places, None, is_sparse)
-    kept, triangle = _cholesky(schur, PIVOT_NOISE * len(large.codes))
-    rank = large.size + len(kept)
-    if weight is not None and len(kept):
+    root, across, values, vectors = _reduce(large, rest, places, None, is_sparse)
+    rank = int(np.count_nonzero(values > NOISE + NOISE_PER_ROW * max(each.counts.max() for each in rest)))
+    if weight is not None:
         del across
-        root, across, schur = _reduce(large, rest, places, weight, is_sparse)
-        sizes = np.sqrt(np.concatenate([_totals(each, weight) for each in rest]))[kept]
-        among, triangle = _cholesky(schur[np.ix_(kept, kept)] / sizes / sizes[:, None], 1e-15)
-        kept, triangle = kept[among], triangle * sizes[among]
-    elif weight is not None:
-        root = np.sqrt(_totals(large, weight))
-    return Elimination(order, places, root, across, kept, triangle, rank)
+        root, across, values, vectors = _reduce(large, rest, places, weight, is_sparse)
+    kept = (np.arange(len(values)) >= len(values) - rank) & (values > np.finfo(float).eps)
+    return Elimination(order, places, root, across, vectors[:, kept] / np.sqrt(values[kept]), large.size + rank)
 
 
 def _is_sparse(large: Factor, rest: Sequence[Factor]) -> bool | None:
@@ -87,14 +80,14 @@ def _is_sparse(large: Factor, rest: Sequence[Factor]) -> bool | None:
     cells, filled = large.size * levels, np.minimum(large.counts * len(rest), levels).astype(float)
     dense = cells * (3 + levels / 50) if cells < 8 * rows + 100_000 else np.inf
     sparse = 300_000 + 20 * rows * len(rest) + 3 * (filled @ filled)
-    is_quick = min(dense, sparse) + levels**3 / 60 < 3_000_000 + 150 * rows * len(rest)
+    is_quick = min(dense, sparse) + levels**2 * (60 + levels / 15) < 3_000_000 + 150 * rows * len(rest)
     return bool(sparse < dense) if is_quick else None
 
 
 def _reduce(
     large: Factor, rest: Sequence[Factor], places: Sequence[slice], weight: Array | None, is_sparse: bool
-) -> tuple[Array, Any, Array]:
-    """The root of L′L, R′L over that, and S."""
+) -> tuple[Array, Any, Array, Array]:
+    """The root of L′L, R′L over that, and the eigenvalues and vectors of S relative to the diagonal of R′R."""
     root, values = np.sqrt(_totals(large, weight)), np.ones(len(large.codes)) if weight is None else weight
     if is_sparse:
         from scipy.sparse import csc_array, vstack
@@ -106,13 +99,22 @@ def _reduce(
     else:
         tables = [_cross_tabulate(each, large, values) for each in rest]
         across = np.vstack(tables) if len(tables) > 1 else tables[0]
-        across /= root
-        schur = -(across @ across.T)
-    schur[np.diag_indices_from(schur)] += np.concatenate([_totals(each, weight) for each in rest])
+
+        def scale_and_square(start: int) -> Array:
+            slab = across[:, start : start + step]
+            slab /= root[start : start + step]
+            return slab @ slab.T
+
+        step = max(SLAB_CELLS // len(across), 2 * len(across))
+        schur = -total(on_threads(scale_and_square, range(0, large.size, step)))
+    totals = np.concatenate([_totals(each, weight) for each in rest])
+    schur[np.diag_indices_from(schur)] += totals
     for (left, rows), (right, columns) in combinations(zip(rest, places, strict=True), 2):
         schur[rows, columns] += _cross_tabulate(left, right, values)
         schur[columns, rows] = schur[rows, columns].T
-    return root, across, schur
+    scale = 1 / np.sqrt(totals)[:, None]
+    eigenvalues, vectors = np.linalg.eigh(schur * scale * scale.T)
+    return root, across, eigenvalues, vectors * scale
 
 
 def _totals(factor: Factor, weight: Array | None) -> Array:
@@ -124,13 +126,3 @@ def _cross_tabulate(left: Factor, right: Factor, values: Array) -> Array:
     cells = np.multiply(right.codes, left.size, dtype=np.int32 if size < 2**31 else np.int64)
     cells += left.codes
     return add_by_code(cells, values, size).reshape(right.size, left.size).T
-
-
-def _cholesky(matrix: Array, noise: float) -> tuple[Array, Array]:
-    """The columns that others do not explain, and their factor, in an upper triangle."""
-    from scipy.linalg.lapack import dpstrf
-
-    if matrix.diagonal().max() <= noise:  # LAPACK takes its first pivot however small
-        return np.empty(0, int), np.empty((0, 0))
-    factor, pivots, rank, _ = dpstrf(matrix, noise)
-    return pivots[:rank] - 1, factor[:rank, :rank]

@@ -39,10 +39,14 @@ class _Axis:
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups in sorted order. `used` lists the combinations that have rows; without it, every one is a group."""
+    """Groups in sorted order. `used` lists the combinations that have rows; without it, every one is a group.
+
+    Where many of the combinations are used, `places` gives each one's group.
+    """
 
     axes: list[_Axis]
     used: Array | None = None
+    places: Array | None = None
 
     @property
     def count(self) -> int:
@@ -55,7 +59,13 @@ class Grouping:
     def held_codes(self, block: Block) -> Array:
         """As `codes`, but of any integer type, and perhaps the data's own array."""
         cells = _cells(self.axes, block.units().frame)
-        return cells if self.used is None or self.used[-1] == len(self.used) - 1 else np.searchsorted(self.used, cells)
+        if self.used is None or self.used[-1] == len(self.used) - 1:
+            return cells
+        if self.places is not None:
+            return self.places.take(cells)
+        order, found = np.argsort(cells), np.empty(len(cells), np.intp)
+        found[order] = np.searchsorted(self.used, cells[order])  # in order, the search stays in the cache
+        return found
 
     def keys(self) -> dict[str, list[Any]]:
         """Each column's value in every group, with None for a missing one."""
@@ -67,7 +77,11 @@ class Grouping:
 def find_groups(sample: Sample[Block], names: Sequence[str]) -> Grouping:
     """The groups that have rows."""
     axes = [_axis(sample, name) for name in names]
-    return Grouping(axes, _distinct(sample, partial(_cells, axes)))
+    used, places = _distinct(sample, partial(_cells, axes)), None
+    if used[-1] < 8 * len(used):
+        places = np.zeros(int(used[-1]) + 1, np.int32)
+        places[used] = np.arange(len(used))
+    return Grouping(axes, used, places)
 
 
 def find_ids(sample: Sample[Block], name: str) -> Grouping:

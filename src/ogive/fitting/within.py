@@ -66,7 +66,7 @@ class Within:
 
         firsts, lengths, weights, codes = zip(*sample.map(look), strict=True)
         self._spans = dict(zip(firsts, map(slice, accumulate(lengths, initial=0), accumulate(lengths)), strict=True))
-        self._codes = dict(zip(ids, map(np.concatenate, zip(*codes, strict=True)), strict=True))
+        self._codes = {name: np.concatenate([each[i] for each in codes], dtype=np.int32) for i, name in enumerate(ids)}
         self.count = sum(lengths)
 
         def groups(name: str) -> Groups:
