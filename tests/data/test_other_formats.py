@@ -1,4 +1,5 @@
 import datetime as dt
+import io
 
 import numpy as np
 import openpyxl
@@ -147,6 +148,44 @@ def test_parquet_from_pandas_keeps_the_order_of_categories(tmp_path, request, co
         levels = open_data(tmp_path / "data.parquet").select({name: "predictor"}).levels[name]
         assert (list(levels.levels), levels.ordered) == (list(frame[name].cat.categories), frame[name].cat.ordered)
     assert read(tmp_path / "data.parquet")["x"].to_list() == [None, "good", "poor", "fair"] * 300
+
+
+RATINGS = pd.DataFrame({"x": pd.Categorical(["good", "poor", "fair"] * 400, ["poor", "fair", "no", "good"], True)})
+WAYS_TO_OPEN = {
+    "path": lambda path, scan: path,
+    "open file": lambda path, scan: io.BytesIO(path.read_bytes()),
+    "two paths": lambda path, scan: [path, path],
+    "scan": lambda path, scan: scan(path),
+    "scan of two": lambda path, scan: scan([path, path]),
+    "scan of three": lambda path, scan: scan([path, path, path]),
+    "query": lambda path, scan: scan(path).filter(pl.col("x") != "fair").with_columns(z=1),
+}
+
+
+@pytest.mark.parametrize("opened", WAYS_TO_OPEN.values(), ids=WAYS_TO_OPEN)
+@pytest.mark.parametrize(("kind", "scan"), [("parquet", pl.scan_parquet), ("feather", pl.scan_ipc)])
+@pytest.mark.parametrize("large", [False, True])
+def test_the_order_of_categories_is_kept_however_the_file_is_opened(tmp_path, request, opened, kind, scan, large):
+    if large:
+        request.getfixturevalue("small_pieces")
+    getattr(RATINGS, f"to_{kind}")(path := tmp_path / f"a, b.{kind}")
+    levels = open_data(opened(path, scan)).select({"x": "predictor"}).levels["x"]
+    assert (list(levels.levels), levels.ordered) == (["poor", "fair", "no", "good"], True)
+
+
+def test_categories_that_polars_wrote_have_no_declared_order(tmp_path):
+    pl.DataFrame({"x": ["z", "a", "m"]}, {"x": pl.Categorical}).write_ipc(tmp_path / "a.feather")
+    assert list(select(tmp_path / "a.feather").levels["x"].levels) == ["a", "m", "z"]
+
+
+def test_a_file_whose_categories_abort_their_reader_is_named(tmp_path):
+    RATINGS[:20].to_parquet(tmp_path / "a.parquet", compression=None)
+    data = bytearray((tmp_path / "a.parquet").read_bytes())
+    levels = b"\x02\x00\x00\x00\x28\x01"  # a run that says no row is missing, before the codes' width in bits
+    data[data.index(levels) + len(levels)] = 255
+    (tmp_path / "b.parquet").write_bytes(data)
+    with pytest.raises(DataError, match=r"b\.parquet"):
+        read(tmp_path)
 
 
 def test_a_reader_that_panics_gives_an_error(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
-from ogive.data.categories import declared_categories
+from ogive.data.categories import Categoricals, declared_categories
 from ogive.data.frames import Grid, PolarsGrid
 from ogive.data.options import Options
 from ogive.errors import DataError, OptionError, unknown
@@ -99,9 +99,11 @@ def read_stream(stream: Any, options: Options) -> Grid:
     return read_bytes(data.encode(errors="replace") if isinstance(data, str) else data, name, options)
 
 
-def read_bytes(data: bytes, file: str, options: Options) -> Grid:
+def read_bytes(data: bytes, file: str, options: Options, path: Path | None = None) -> Grid:
+    """`path` is where the same bytes can be read again, if anywhere."""
     with reading(file):
-        data = gzip.decompress(data) if data.startswith(_GZIP) else data
+        if data.startswith(_GZIP):
+            data, path = gzip.decompress(data), None
         kind = format_by_content(data[:16], file)
         if kind == "Excel":
             from ogive.data.workbooks import read_workbook
@@ -118,7 +120,7 @@ def read_bytes(data: bytes, file: str, options: Options) -> Grid:
 
             return LabelledGrid(data, file, kind)
         frame = (pl.read_parquet if kind == "Parquet" else pl.read_ipc)(io.BytesIO(data))
-        declared = declared_categories(data, frame.schema) if kind == "Parquet" else None
+        (declared,) = declared_categories([Categoricals.of(path or data, file, kind, frame.schema)])
         return PolarsGrid(frame.drop(PANDAS_INDEX, strict=False), file, declared)
 
 

@@ -11,9 +11,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ogive.columns import Labels
 from ogive.data import sizes
-from ogive.data.categories import declared_categories
+from ogive.data.categories import Categoricals, Declared
 from ogive.data.files import PANDAS_INDEX, reading
 from ogive.data.frames import Grid, PandasGrid, PolarsGrid
 from ogive.data.headers import header_for
@@ -82,9 +81,7 @@ class Loaded(Parts):
 
 
 class _Slice(PolarsGrid):
-    def __init__(
-        self, frame: pl.DataFrame, file: str | None, start: int, count: int, declared: dict[str, Labels] | None = None
-    ) -> None:
+    def __init__(self, frame: pl.DataFrame, file: str | None, start: int, count: int, declared: Declared) -> None:
         super().__init__(frame, file, declared)
         self._start, self.count = start, count
 
@@ -97,13 +94,12 @@ class Scan(Parts):
 
     needs_cutting = True
 
-    def __init__(self, frame: pl.LazyFrame, stamp: Stamp | None = None) -> None:
-        self._frame, self._stamp = frame, stamp
+    def __init__(self, frame: pl.LazyFrame, declared: Declared, stamp: Stamp | None = None) -> None:
+        self._frame, self.declared, self._stamp = frame, declared, stamp
         self.file = stamp.name if stamp else None
         with reading(self.file or "the lazy frame"):
             self.quick = dict(frame.collect_schema())
             self.count: int = frame.select(pl.len()).collect().item()
-            self._declared = declared_categories(stamp.path, self.quick) if stamp else None
         self.names = [name for name in self.quick if name not in PANDAS_INDEX]
         self._groups: list[int] = []
 
@@ -116,7 +112,12 @@ class Scan(Parts):
         for key, _, value in (folder.partition("=") for folder in folders):
             if key not in present:
                 frame = frame.with_columns(pl.lit(_partition_value(unquote(value))).alias(key))
-        return cls(frame, stamp)
+        return cls(frame, {}, stamp)
+
+    def categoricals(self) -> Categoricals:
+        assert self._stamp
+        with reading(self._stamp.name):
+            return Categoricals.of(self._stamp.path, self._stamp.name, "Parquet", self.quick)
 
     def cut(self, piece_bytes: int) -> "Scan":
         scan = copy(self)
@@ -158,7 +159,7 @@ class Scan(Parts):
         expected = min(length, self.count - start)
         if names and rows.height != expected:
             raise DataError(_LAZY_CHANGED)
-        return _Slice(rows, self.file, start, expected, self._declared)
+        return _Slice(rows, self.file, start, expected, self.declared)
 
     def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         headers = list(dict.fromkeys(self.header(name) or name for name in names))
@@ -176,8 +177,8 @@ def _partition_value(text: str) -> int | str | None:
 class Query(Parts):
     """Any other lazy frame. It is run once for each choice of columns, unless its rows could then change places."""
 
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self._frame, self.quick = frame, {}
+    def __init__(self, frame: pl.LazyFrame, declared: Declared) -> None:
+        self._frame, self._declared, self.quick = frame, declared, {}
         self.names = frame.collect_schema().names()
         plan = frame.explain(optimized=False)
         steps = {line.split()[0].strip(":") for line in plan.splitlines() if line.strip()[:2].isupper()}
@@ -199,7 +200,7 @@ class Query(Parts):
             for batch in frame.collect_batches(
                 chunk_size=sizes.piece_rows(len(frame.collect_schema()), sizes.PIECE_BYTES), lazy=True
             ):
-                yield _Slice(batch, None, start, batch.height)
+                yield _Slice(batch, None, start, batch.height, self._declared)
                 start += batch.height
         if self._count not in (None, start):
             raise DataError(_LAZY_CHANGED)
