@@ -179,7 +179,7 @@ def test_categories_that_polars_wrote_have_no_declared_order(tmp_path):
 
 
 def test_a_file_whose_categories_abort_their_reader_is_named(tmp_path):
-    RATINGS[:20].to_parquet(tmp_path / "a.parquet", compression=None)
+    RATINGS[:20].to_parquet(tmp_path / "a.parquet", compression=None, data_page_version="1.0")
     data = bytearray((tmp_path / "a.parquet").read_bytes())
     levels = b"\x02\x00\x00\x00\x28\x01"  # a run that says no row is missing, before the codes' width in bits
     data[data.index(levels) + len(levels)] = 255
