@@ -83,6 +83,19 @@ def test_the_shortcut_for_words_changes_nothing(saved, monkeypatch, cells, patte
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize(
+    ("late", "value"), [("1,234", 1.234), ("-2", -2), ("1,5e3", 1500), ("1.200,5", 1200.5), ("NA", None), ("?", None)]
+)
+def test_a_late_cell_among_decimal_commas(saved, late, value):
+    table = read(saved("x;z\n" + "0,25;1\n" * 2_000 + f"{late};1\n7,5;1"))
+    assert table["x"].to_list()[-3:] == [0.25, value, 7.5]
+
+
+def test_a_late_point_among_decimal_commas_is_refused(saved):
+    with pytest.raises(DataError, match="mixes decimal points and commas"):
+        open_data(saved("x;z\n" + "0,25;1\n" * 2_000 + "0.5;1")).select({"x": "predictor"})
+
+
 def test_editing_the_file_does_not_reach_data_that_is_open(saved):
     path = saved("x,z\n" + "0.50,1\n" * 300)
     source = open_data(path)

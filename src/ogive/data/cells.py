@@ -19,6 +19,8 @@ QUOTED_NA = "NA\x1f"
 """Stands for "NA" in quotes, which is a label. Polars does not say which cells were quoted."""
 
 SHOWS_POINT = r"^[-+]?(?:(?:0?|\d{4,})\.\d+|\d+\.(?:\d{1,2}|\d{4,}))(?:[eE][-+]?\d+)?$"
+_SHOWS_COMMA = SHOWS_POINT.replace(r"\.", ",")
+_PLAIN_WITH_COMMA = r"^(?:-?[0-9]+(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)$"
 EXACT_TYPES = (pl.Int64, pl.Float64)
 _SPACES = "\ufeff \t\r\u00a0"
 _TAIL_ROWS = 30
@@ -198,6 +200,16 @@ class CellGrid(Grid):
             return None
         shown = self._options.decimal is None and head.str.contains(SHOWS_POINT).any()
         return numbers if self._points or shown else None
+
+    def comma_numbers(self, name: str) -> pl.Series | None:
+        if self._points or self.repeated or self._stored is not None or self._is_parsed(name):
+            return None
+        cells = self._column(name)
+        if not cells.head(1000).str.contains(_SHOWS_COMMA).any() or not cells.str.contains(_PLAIN_WITH_COMMA).all():
+            return None
+        if self._options.decimal != "," and "." in self.decimal_marks():
+            return None
+        return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
     def words(self, name: str) -> pl.Series | None:
         return None if self.repeated or self._is_parsed(name) else plain_words(self._column(name))

@@ -51,6 +51,8 @@ def labelled(column: Text | Labels, grid: Grid, name: str, role: Role, options: 
 
 def settle(grid: Grid, name: str, role: Role, options: Options, notes: list[str]) -> Prepared:
     """A whole column, with text read as numbers if that is what it holds."""
+    if role not in ("label", "id") and options.na is None and (numbers := grid.comma_numbers(name)) is not None:
+        return numbers.to_numpy()
     column = prepare(grid, name, role, options, notes)
     if not is_open(column, role):
         return column

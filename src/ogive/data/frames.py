@@ -66,6 +66,10 @@ class Grid(ABC):
         """A column of a file by a plain cast, if no other reading of it is possible."""
         return None
 
+    def comma_numbers(self, name: str) -> "pl.Series | None":
+        """A column of a file whose numbers are plain but for a decimal comma that nothing contradicts."""
+        return None
+
     def words(self, name: str) -> "pl.Series | None":
         """A column of a file that is certainly text with nothing to tidy, if that is quick to tell."""
         return None
