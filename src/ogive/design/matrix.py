@@ -1,16 +1,16 @@
 """A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive.columns import Array
 
-TILE = 512
+TILE = 1024
 PANEL = 8
-LARGEST_TILED = 1_200
+LARGEST_TILED = 950
 WORTH_SCIPY = 60_000
 NARROW = 100
 """Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""
@@ -104,10 +104,13 @@ class Matrix:
 
     def packed(self) -> "Matrix":
         """Without what `unpacked` can make again."""
-        return replace(self, dense=np.empty((0, 0))) if self.stack else self
+        return self._with(np.empty((0, 0))) if self.stack else self
 
     def unpacked(self) -> "Matrix":
-        return replace(self, dense=self.stack.dense()) if self.stack else self
+        return self._with(self.stack.dense()) if self.stack else self
+
+    def _with(self, dense: Array) -> "Matrix":
+        return Matrix(self.width, dense, self.places, self.strips, self.stack)
 
     def times(self, beta: Array) -> Array:
         """X β, for a vector or for each row of a matrix."""
@@ -118,7 +121,10 @@ class Matrix:
 
     def add_up(self, vector: Array) -> Array:
         """X′ v."""
-        return self.add_each([vector])[0]
+        return np.dot(self.dense, vector) if self._is_whole(len(vector)) else self.add_each([vector])[0]
+
+    def _is_whole(self, rows: int) -> bool:
+        return self.dense.shape == (self.width, rows) and self.dense.flags.c_contiguous
 
     def add_each(self, vectors: Sequence[Array]) -> Array:
         """X′ v for each vector, in one read of X."""
@@ -137,12 +143,14 @@ class Matrix:
         if other.is_constant:
             sums = self.add_each(weights)[:, :, None]
             return sums if other is ONE else sums * other.add_up(np.ones(1))
-        if other is self and len(self.dense) == self.width < 2 * len(weights) and len(weights) > 2:
+        if other is self and self.width**2 < 14 * (len(weights) - 1) and self._is_whole(len(weights[0])):
             return _dense_crosses(self.dense, np.array(weights))
         return (self.cross(other, weight, rough) for weight in weights)
 
     def cross(self, other: "Matrix", weight: Array, rough: bool = False) -> Array:
         """X′ diag(w) Z. If it may be `rough`, a wide one is worked out in single precision."""
+        if other is self and self._is_whole(len(weight)):
+            return _dense_cross(self.dense, self.dense, weight, rough)
         if other.is_constant:
             return np.outer(self.add_up(weight), other.add_up(np.ones(1)))
         if self.is_constant or len(self.dense) > len(other.dense):
@@ -167,6 +175,8 @@ class Matrix:
             for j, right in enumerate(other.strips):
                 if other is self and j < i:
                     out[left.places, right.places] = out[right.places, left.places].T
+                elif left.codes is right.codes:
+                    np.fill_diagonal(out[left.places, right.places], left.add_up(right.scaled(weight)))
                 else:
                     out[left.places, right.places] = _cross_tabulate(left, right, weight)
         return out
@@ -234,9 +244,12 @@ def _dense_cross(left: Array, right: Array, weight: Array, rough: bool) -> Array
 
 def _dense_crosses(dense: Array, weights: Array) -> Array:
     """With many weights, it is quicker to multiply the columns by each other than by each weight."""
-    products = np.empty((len(weights), len(dense), len(dense)))
+    lefts, rights = np.triu_indices(len(dense))
+    pairs, start = np.empty((len(lefts), dense.shape[1])), 0
     for i, column in enumerate(dense):
-        products[:, i, i:] = products[:, i:, i] = _tiled_product(weights, dense[i:] * column)
+        start += len(np.multiply(dense[i:], column, out=pairs[start : start + len(dense) - i]))
+    products = np.empty((len(weights), len(dense), len(dense)))
+    products[:, lefts, rights] = products[:, rights, lefts] = _tiled_product(weights, pairs)
     return products
 
 
@@ -254,8 +267,6 @@ def _tiled_product(left: Array, right: Array) -> Array:
 
 
 def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:
-    if left.codes is right.codes:
-        return np.diag(left.add_up(right.scaled(weight)))
     shape = (left.size + 1, right.size + 1)
     cells = left.codes * shape[1]
     cells += right.codes
