@@ -10,12 +10,13 @@ LONG = 5_000
 """Fewer rows than this are coded sooner than the patterns are compiled."""
 
 _GLANCE = 20
+_NUMBER = r"^[^A-Za-z0-9]{0,3}[0-9][0-9.,]*[^A-Za-z0-9]{0,3}$"
 _TIDY_ASCII = r"^[!-~]+(?: [!-~]+)*$"
 
 
 def plain_words(cells: pl.Series) -> pl.Series | None:
     """Dates as they were written, or labels with NA as missing. None if the column needs a closer look."""
-    if len(cells) < LONG or cells.head(_GLANCE).cast(pl.Float64, strict=False).count() > _GLANCE / 2:
+    if len(cells) < LONG or cells.head(_GLANCE).str.contains(_NUMBER).sum() > _GLANCE / 2:
         return None
     values = distinct_text(cells)
     is_na = values == "NA"

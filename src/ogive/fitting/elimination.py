@@ -17,6 +17,8 @@ from ogive.design.matrix import add_by_code
 from ogive.engine.sums import on_threads, total
 
 SLAB_CELLS = 500_000
+FAINT = 1e-10
+"""Below this eigenvalue, a link between groups weighs so little that S keeps few of its digits."""
 NOISE, NOISE_PER_ROW = 1e-12, 1e-16
 """What rounding can add to an eigenvalue of the scaled S. A true one is about a link's share of the rows, or more."""
 
@@ -56,7 +58,7 @@ class Elimination:
 
 
 def eliminate(factors: Sequence[Factor], weight: Array | None = None) -> Elimination | None:
-    """None if iterating would be quicker."""
+    """None if iterating would be quicker, or more accurate."""
     order = sorted(range(len(factors)), key=lambda i: -factors[i].size)
     large, *rest = (factors[i] for i in order)
     if not rest:
@@ -70,7 +72,9 @@ def eliminate(factors: Sequence[Factor], weight: Array | None = None) -> Elimina
     if weight is not None:
         del across
         root, across, values, vectors = _reduce(large, rest, places, weight, is_sparse)
-    kept = (np.arange(len(values)) >= len(values) - rank) & (values > np.finfo(float).eps)
+    kept = slice(len(values) - rank, None)
+    if weight is not None and (values[kept] < FAINT).any():
+        return None
     return Elimination(order, places, root, across, vectors[:, kept] / np.sqrt(values[kept]), large.size + rank)
 
 
