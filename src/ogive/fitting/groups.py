@@ -28,7 +28,7 @@ class _Axis:
     def positions(self, frame: Frame) -> Array:
         column = frame[self.name]
         if isinstance(column, Labels):
-            return np.where(column.codes < 0, len(column.levels), column.codes.astype(np.intp))
+            return column.codes if column.codes.min(initial=0) >= 0 else column.codes % np.intp(self.size)
         return np.searchsorted(self.values, column)
 
     def keys(self, positions: Array) -> list[Any]:
@@ -39,10 +39,14 @@ class _Axis:
 
 @dataclass(frozen=True)
 class Grouping:
-    """Groups in sorted order. `used` lists the combinations that have rows; without it, every one is a group."""
+    """Groups in sorted order. `used` lists the combinations that have rows; without it, every one is a group.
+
+    Where many of the combinations are used, `places` gives each one's group.
+    """
 
     axes: list[_Axis]
     used: Array | None = None
+    places: Array | None = None
 
     @property
     def count(self) -> int:
@@ -50,8 +54,18 @@ class Grouping:
 
     def codes(self, block: Block) -> Array:
         """Each observation's group."""
+        return self.held_codes(block).astype(np.intp)
+
+    def held_codes(self, block: Block) -> Array:
+        """As `codes`, but of any integer type, and perhaps the data's own array."""
         cells = _cells(self.axes, block.units().frame)
-        return cells if self.used is None or self.used[-1] == len(self.used) - 1 else np.searchsorted(self.used, cells)
+        if self.used is None or self.used[-1] == len(self.used) - 1:
+            return cells
+        if self.places is not None:
+            return self.places.take(cells)
+        order, found = np.argsort(cells), np.empty(len(cells), np.intp)
+        found[order] = np.searchsorted(self.used, cells[order])  # in order, the search stays in the cache
+        return found
 
     def keys(self) -> dict[str, list[Any]]:
         """Each column's value in every group, with None for a missing one."""
@@ -63,7 +77,11 @@ class Grouping:
 def find_groups(sample: Sample[Block], names: Sequence[str]) -> Grouping:
     """The groups that have rows."""
     axes = [_axis(sample, name) for name in names]
-    return Grouping(axes, _distinct(sample, partial(_cells, axes)))
+    used, places = _distinct(sample, partial(_cells, axes)), None
+    if used[-1] < 8 * len(used):
+        places = np.zeros(int(used[-1]) + 1, np.int32)
+        places[used] = np.arange(len(used))
+    return Grouping(axes, used, places)
 
 
 def find_ids(sample: Sample[Block], name: str) -> Grouping:
@@ -86,7 +104,7 @@ def _axis(sample: Sample[Block], name: str) -> _Axis:
 def _cells(axes: list[_Axis], frame: Frame) -> Array:
     cells = axes[0].positions(frame)
     for axis in axes[1:]:
-        cells = cells * axis.size + axis.positions(frame)
+        cells = cells * np.intp(axis.size) + axis.positions(frame)
     return cells
 
 
