@@ -1,6 +1,6 @@
 """Work estimands out over the rows, for each row, or at chosen values."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,20 +8,24 @@ from typing import Any
 import numpy as np
 
 from ogive.columns import Array, Frame
+from ogive.engine.sums import on_threads, total
 from ogive.fitting.groups import Grouping
 from ogive.fitting.problem import working_numbers
-from ogive.fitting.sample import Sample
+from ogive.fitting.sample import BLOCK_NUMBERS, Sample
 from ogive.fitting.selection import Block, rows_of
 from ogive.fitting.survey import Size
 from ogive.postfit import profile
-from ogive.postfit.changes import Change, as_column, changed
+from ogive.postfit.by_group import ByGroup, groups_in, in_groups
+from ogive.postfit.calculator import TILE, Calculator
+from ogive.postfit.changes import as_column, changed
 from ogive.postfit.estimable import Omissions
-from ogive.postfit.estimands import Calculator, Estimand, Level
+from ogive.postfit.estimands import Estimand, Level
 from ogive.postfit.estimates import NO_VARIANCE, beside
-from ogive.postfit.reducers import Reducer, Singly, Sums
+from ogive.postfit.reducers import Singly, Sums
 from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scope import Scope
 
+FEW_SWEPT = 8
 PROFILE_NOTES = {
     "mean": "Other variables are at their means, and categories at their shares.",
     "typical": "Other numbers are at their means, and categories and 0/1 columns at their commonest value.",
@@ -76,68 +80,77 @@ def work_out(
 
 
 def _work_out(scope: Scope, estimands: Sequence[Estimand], average: bool) -> Results:
-    calculator = Calculator(scope.target, estimands, int(scope.fit.has_errors))
+    target, calculator = scope.target, partial(Calculator, scope.target, estimands, int(scope.fit.has_errors))
     if not scope.is_averaged:
-        return _at_profile(scope, calculator)
-    changes = [
+        return _at_profile(scope, calculator([()], True))
+    settings = [
         [scope.setting(name, values[i]) for name, values in scope.at.items()] for i in range(scope.setting_count)
     ]
-    sample = scope.sample.sized(working_numbers(scope.target.family, scope.target.layout) + 16)
-    return (_averaged if average else _by_row)(scope, partial(_each_setting, calculator, changes), sample)
+    calculate, numbers = calculator(settings, average), working_numbers(target.family, target.layout) + 16
+    if any(len(sweep.members) > FEW_SWEPT for sweep in calculate.sweeps):
+        # A sweep wants several situations in a tile, but each block has a gradient to fill for every one of them.
+        rows = max(TILE // FEW_SWEPT // target.layout.index_count, 8 * target.layout.designs[0].width)
+        numbers = max(numbers, BLOCK_NUMBERS // rows)
+    return (_averaged if average else _by_row)(scope, calculate, scope.sample.sized(numbers))
 
 
-Calculation = Callable[[Frame, Callable[[], Reducer]], tuple[Array, dict[int, list[str]]]]
-
-
-def _each_setting(
-    calculator: Calculator, changes: list[list[Change]], frame: Frame, reducer: Callable[[], Reducer]
-) -> tuple[Array, dict[int, list[str]]]:
-    """Results by setting, estimand and outcome, each as the reducer gives it."""
-    found = [calculator(changed(frame, calculator.target.layout, each), reducer()) for each in changes]
-    return np.array([results for results, _ in found]), {e: why for _, each in found for e, why in each.items()}
-
-
-def _averaged(scope: Scope, calculate: Calculation, sample: Sample[Block]) -> Results:
-    found, losses = sample.sum_and_losses(partial(_block_sums, calculate, scope.grouping))
+def _averaged(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Results:
+    grouping = scope.grouping
+    found, losses = in_groups(sample, grouping).sum_and_losses(partial(_block_sums, calculate, grouping))
     sums, problems, size = some_rows(found)
-    means = _by_place(sums[..., :-1, :] / sums[..., -1:, :])
     unit = "cases" if scope.target.layout.long else "rows"
     notes = [f"Averaged over the {size.nobs:,} {unit} {'used' if scope.data is None else 'given'}."] * (size.nobs > 1)
     notes += [] if scope.data is None else data_notes(scope.fit, sample)
     if scope.data is not None and losses.eligible > size.rows:
         notes.append(f"{losses.eligible - size.rows:,} rows were left out, because they cannot be predicted.")
-    error = scope.fit.errors.standard_errors(means[..., :-1])
-    if scope.fit.has_errors and np.isnan(error[np.isfinite(means[..., -1])]).any():
-        notes.append(f"Where a standard error is missing, {NO_VARIANCE}.")
-    return Results(means[..., -1], error, _places(scope, _keys(scope)), _first(problems, "in some rows, "), notes)
+    places = _places(scope, _keys(scope))
+    return _results(scope, _means(scope, sums.table()), places, _first(problems, "in some rows, "), notes)
 
 
-def _block_sums(calculate: Calculation, grouping: Grouping | None, block: Block) -> tuple[Any, ...]:
-    sums = Sums(block, grouping)
-    return *calculate(block.frame, lambda: sums), Size.of(block)
+def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) -> tuple[Any, ...]:
+    present, groups = groups_in(block, grouping)
+    sums = Sums(calculate.target.layout.size, len(block), block.weight, groups, len(present))
+    found, problems = calculate(block.frame, sums)
+    return ByGroup(found, present, grouping.count if grouping else 1), problems, Size.of(block)
 
 
-def _by_row(scope: Scope, calculate: Calculation, sample: Sample[Block]) -> Results:
-    reducer, grouping = partial(Singly, scope.fit.errors.covariance), scope.grouping
+def _means(scope: Scope, sums: Array) -> Array:
+    """The mean and its standard error, in place of the numbers of `Sums`."""
+    gradient = np.moveaxis(sums[..., :-2, :], -2, -1).reshape(-1, sums.shape[-2] - 2)
+    error = scope.fit.errors.standard_errors(gradient).reshape(sums[..., -1, :].shape)
+    return np.stack([sums[..., -2, :], error], axis=-2) / sums[..., -1:, :]
+
+
+def _by_row(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Results:
+    covariance, grouping = scope.fit.errors.covariance, scope.grouping
 
     def each_row(block: Block) -> tuple[Any, ...]:
-        found, problems = calculate(block.frame, reducer)
+        found, problems = calculate(block.frame, Singly(covariance))
         return [found], [block.first_rows()], [grouping.codes(block)] if grouping else [], problems
 
     found, rows, groups, problems = some_rows(sample.sum(each_row))
     keys = {name: [values[g] for g in np.concatenate(groups).tolist()] for name, values in _keys(scope).items()}
     places = _places(scope, {"row": np.concatenate(rows)} | beside(keys, ["row"]))
-    return _singly(scope, _by_place(np.concatenate(found, axis=-1)), places, problems, [])
+    value, variance = np.moveaxis(_by_place(np.concatenate(found, axis=-1)), -1, 0)
+    return Results(value, np.sqrt(variance) + (0.0 if scope.fit.has_errors else np.nan), places, _first(problems), [])
 
 
-def _at_profile(scope: Scope, calculator: Calculator) -> Results:
+def _at_profile(scope: Scope, calculate: Calculator) -> Results:
     layout, groups = scope.target.layout, scope.grouping.count if scope.grouping else 1
     places = _places(scope, _keys(scope))
     frame = _profile(scope, groups).take(rows_of(np.tile(np.arange(groups), scope.setting_count), layout.stride))
     frame = changed(frame, layout, [scope.setting(name, as_column(places[name])) for name in scope.at])
-    results, problems = calculator(frame, Singly(scope.fit.errors.covariance))
+    size = layout.stride * (BLOCK_NUMBERS // (len(calculate.estimands) * calculate.outcome_count * layout.size + 1) + 1)
+
+    def some(start: int) -> tuple[list[Array], dict[int, list[str]]]:
+        part = frame.take(slice(start, start + size))
+        rows = len(part) // layout.stride
+        sums, problems = calculate(part, Sums(layout.size, rows, None, np.arange(rows), rows))
+        return [_means(scope, sums)], problems
+
+    found, problems = total(on_threads(some, range(0, len(frame), size)))
     notes = [] if scope.is_fully_set else [PROFILE_NOTES[scope.others]]
-    return _singly(scope, _by_place(np.array([results])), places, problems, notes)
+    return _results(scope, np.concatenate(found, axis=-1), places, _first(problems), notes)
 
 
 def _profile(scope: Scope, groups: int) -> Frame:
@@ -164,9 +177,11 @@ def _by_place(found: Array) -> Array:
     return found.reshape(len(found), -1, *found.shape[3:])
 
 
-def _singly(scope: Scope, found: Array, places: Any, problems: dict[int, list[str]], notes: list[str]) -> Results:
-    error = np.sqrt(found[..., 1]) + (0.0 if scope.fit.has_errors else np.nan)
-    return Results(found[..., 0], error, places, _first(problems), notes)
+def _results(scope: Scope, means: Array, places: Any, problems: dict[int, str], notes: list[str]) -> Results:
+    value, error = np.moveaxis(_by_place(means), -1, 0)
+    if scope.fit.has_errors and np.isnan(error[np.isfinite(value)]).any():
+        notes = [*notes, f"Where a standard error is missing, {NO_VARIANCE}."]
+    return Results(value, error, places, problems, notes)
 
 
 def _keys(scope: Scope) -> dict[str, list[Any]]:

@@ -1,18 +1,27 @@
-"""What becomes of each row's value and gradient: `Sums` adds them up for averages, and `Singly` keeps each one."""
+"""What becomes of each row's value and gradient: `Sums` adds them up for averages, and `Singly` keeps each one.
 
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+Results run over outcomes, then any situations, then numbers, then groups or rows.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement, groupby
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from ogive.columns import Array
-from ogive.design.indexes import GroupSums, Indexes, Pull, Variances, summed
-from ogive.fitting.groups import Grouping
-from ogive.fitting.selection import Block
+from ogive.design.indexes import Pull, Slot, Variances
 from ogive.numerics.jet import Value
+from ogive.postfit.products import Products
+from ogive.postfit.responses import Coupling, Derivatives
+from ogive.postfit.sweeps import Shift
 
-Gradient: TypeAlias = Sequence[tuple[Indexes, dict[int, Value]]]
-"""A sum of parts, each the derivatives in the inputs of some indexes."""
+Gradient: TypeAlias = Sequence[tuple[Sequence[Slot | Shift], Derivatives]]
+"""A sum of parts, each the derivatives in the inputs that some slots feed."""
+
+FEW_PULLS = 8
 
 
 class Reducer(Protocol):
@@ -21,64 +30,105 @@ class Reducer(Protocol):
 
     def difference(self, left: Any, right: Any) -> Any: ...
     def finish(self, result: Any) -> Array: ...
-    def is_known(self, result: Any) -> bool: ...
+    def values(self, finished: Array) -> Array: ...
+    def forget(self) -> None:
+        """Let go of what was kept about the matrices seen so far."""
 
 
 class Sums:
-    """Its results have a column for each group, and rows for the gradient, the value and the weight."""
+    """Its numbers are the gradient, the value and the weight."""
 
-    def __init__(self, block: Block, grouping: Grouping | None) -> None:
-        self.weight = block.weight
-        self.groups = grouping.codes(block) if grouping else None
-        self.count = grouping.count if grouping else 1
-        self.total = self._add_up(block.weights)
-
-    def _add_up(self, values: Array) -> Array:
-        return values.sum(keepdims=True) if self.groups is None else np.bincount(self.groups, values, self.count)
+    def __init__(self, size: int, rows: int, weight: Array | None, groups: Array | None, count: int) -> None:
+        self.size, self.weight, self.products = size, weight, Products(rows, groups if count > 1 else None, count)
+        self.total = self.products.totals(np.ones(rows) if weight is None else weight)
 
     def reduce(self, value: Array, gradient: Gradient, mask: Array | None) -> Array:
-        weight, total, size = self.weight, self.total, gradient[0][0].size
-        if mask is not None:
-            weight = mask * (1.0 if weight is None else weight)
-            value, total = np.where(mask, value, 0.0), self._add_up(weight)
-            gradient = [(each, {i: np.where(mask, d, 0.0) for i, d in first.items()}) for each, first in gradient]
-        pulls = [pull for indexes, first in gradient for pull in indexes.pulls(first, weight)]
-        out = np.empty((size + 2, self.count))
-        if self.groups is None:
-            out[:size, 0] = summed(pulls, size)
-        else:
-            out[:size] = GroupSums(pulls, self.groups, size, self.count).table()
-        out[size], out[size + 1] = self._add_up(value if weight is None else value * weight), total
+        out = np.zeros((*value.shape[:-1], self.size + 2, self.products.count))
+        for slots, first in gradient:
+            for slot, sums in self._by_slot(slots, first, mask):
+                out[..., slot.at, :] += slot.in_parameters(sums) if isinstance(slot, Shift) else sums
+        out[..., -2, :] = self.products.totals(self._weighted(value, mask))
+        out[..., -1, :] = self.total if mask is None else self.products.totals(self._weighted(1.0, mask))
         return out
 
+    def _by_slot(
+        self, slots: Sequence[Slot | Shift], first: Derivatives, mask: Array | None
+    ) -> Iterator[tuple[Slot | Shift, Array]]:
+        if isinstance(first, Coupling) and mask is None:
+            for matrix, uses in Counter(slot.matrix for slot in slots).items():
+                if uses > 2 and self.products.suits(matrix, first):
+                    sums = self.products.of_coupling(matrix, first, self.weight)
+                    yield from ((slot, sums[slot.input]) for slot in slots if slot.matrix is matrix)
+                    slots = [slot for slot in slots if slot.matrix is not matrix]
+        for m, feeding in groupby(sorted(slots, key=attrgetter("input")), attrgetter("input")):
+            if m in first:
+                vectors = self._weighted(first[m], mask)
+                yield from ((slot, self.products.of(slot.matrix, vectors)) for slot in feeding)
+
+    def _weighted(self, values: Value, mask: Array | None) -> Array:
+        if mask is not None:
+            values = np.where(mask, values, 0.0)
+        if self.weight is not None:
+            return values * self.weight
+        rows = self.products.rows
+        return values if np.shape(values)[-1:] == (rows,) else values * np.ones(rows)
+
     def difference(self, left: Array, right: Array) -> Array:
-        return np.concatenate([left[:-1] - right[:-1], left[-1:]])
+        found = left - right
+        found[..., -1, :] = left[..., -1, :]
+        return found
 
     def finish(self, result: Array) -> Array:
         return result
 
-    def is_known(self, result: Array) -> bool:
-        return bool(np.isfinite(result[-2]).all())
+    def values(self, finished: Array) -> Array:
+        return finished[..., -2, :]
+
+    def forget(self) -> None:
+        self.products.sparse.clear()
+
+
+class Pulled(NamedTuple):
+    value: Array
+    pulls: list[Pull]
 
 
 class Singly:
-    """Its results have a column for each row, and rows for the value and the variance."""
+    """Its numbers are the value and the variance."""
 
     def __init__(self, covariance: Array) -> None:
         self.variances = Variances(covariance)
 
-    def reduce(self, value: Array, gradient: Gradient, mask: Array | None) -> tuple[Array, list[Pull]]:
-        pulls = [pull for indexes, first in gradient for pull in indexes.pulls(first)]
-        return value if mask is None else np.where(mask, value, np.nan), pulls
+    def reduce(self, value: Array, gradient: Gradient, mask: Array | None) -> Pulled:
+        pulls = [Pull(s.matrix, s.at, first[s.input]) for slots, first in gradient for s in slots if s.input in first]
+        return Pulled(value if mask is None else np.where(mask, value, np.nan), pulls)
 
-    def difference(self, left: tuple[Array, list[Pull]], right: tuple[Array, list[Pull]]) -> tuple[Array, list[Pull]]:
-        return left[0] - right[0], [*left[1], *(pull._replace(vector=-pull.vector) for pull in right[1])]
+    def difference(self, left: Pulled, right: Pulled) -> Pulled:
+        negated = (pull._replace(vector=-pull.vector) for pull in right.pulls)
+        return Pulled(left.value - right.value, [*left.pulls, *negated])
 
-    def finish(self, result: tuple[Array, list[Pull]]) -> Array:
-        value, pulls = result
-        variance = self.variances.of(pulls) + 0 * value
+    def finish(self, result: Pulled) -> Array:
+        variance = self.variance(result)
         # A difference of equal predictions leaves only rounding, of either sign.
-        return np.array([value, np.where((variance < 0) & (np.abs(value) < 1e-14), 0.0, variance)])
+        variance[(variance < 0) & (np.abs(result.value) < 1e-14)] = 0.0
+        return np.stack([result.value, variance], axis=-2)
 
-    def is_known(self, result: tuple[Array, list[Pull]]) -> bool:
-        return bool(np.isfinite(result[0]).all())
+    def variance(self, result: Pulled) -> Array:
+        value, pulls = result
+        if len(pulls) <= FEW_PULLS or len(value) == 1:
+            return self.variances.of(pulls) + 0 * value
+        # Many outcomes share each row's covariance of the indexes, so they are one matrix product for the row.
+        shared, vectors = np.empty((len(pulls), len(pulls), value.shape[1])), np.empty((len(pulls), *value.shape))
+        for (i, left), (j, right) in combinations_with_replacement(enumerate(pulls), 2):
+            shared[i, j] = shared[j, i] = self.variances.between(left, right)
+        for i, pull in enumerate(pulls):
+            vectors[i] = pull.vector
+        shared, vectors = (np.ascontiguousarray(each.reshape(-1, each.shape[-1]).T) for each in (shared, vectors))
+        shared, vectors = (each.reshape(len(each), len(pulls), -1) for each in (shared, vectors))
+        return np.einsum("niq,niq->qn", shared @ vectors, vectors) + 0 * value
+
+    def values(self, finished: Array) -> Array:
+        return finished[..., 0, :]
+
+    def forget(self) -> None:
+        self.variances.known.clear()
