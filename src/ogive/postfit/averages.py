@@ -16,7 +16,7 @@ from ogive.fitting.selection import Block, rows_of
 from ogive.fitting.survey import Size
 from ogive.postfit import profile
 from ogive.postfit.by_group import ByGroup, groups_in, in_groups
-from ogive.postfit.calculator import TILE, Calculator
+from ogive.postfit.calculator import Calculator
 from ogive.postfit.changes import as_column, changed
 from ogive.postfit.estimable import Omissions
 from ogive.postfit.estimands import Estimand, Level
@@ -26,6 +26,9 @@ from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scope import Scope
 
 FEW_SWEPT = 8
+SWEPT_ROWS = 8_192
+WORTH_SORTING = 50
+"""With more sums than this for each group, a block had better have few groups."""
 PROFILE_NOTES = {
     "mean": "Other variables are at their means, and categories at their shares.",
     "typical": "Other numbers are at their means, and categories and 0/1 columns at their commonest value.",
@@ -89,14 +92,16 @@ def _work_out(scope: Scope, estimands: Sequence[Estimand], average: bool) -> Res
     calculate, numbers = calculator(settings, average), working_numbers(target.family, target.layout) + 16
     if any(len(sweep.members) > FEW_SWEPT for sweep in calculate.sweeps):
         # A sweep wants several situations in a tile, but each block has a gradient to fill for every one of them.
-        rows = max(TILE // FEW_SWEPT // target.layout.index_count, 8 * target.layout.designs[0].width)
+        rows = max(SWEPT_ROWS // target.layout.index_count, 4 * target.layout.designs[0].width)
         numbers = max(numbers, BLOCK_NUMBERS // rows)
     return (_averaged if average else _by_row)(scope, calculate, scope.sample.sized(numbers))
 
 
 def _averaged(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Results:
     grouping = scope.grouping
-    found, losses = in_groups(sample, grouping).sum_and_losses(partial(_block_sums, calculate, grouping))
+    if grouping and calculate.value_count * scope.target.layout.size > WORTH_SORTING:
+        sample = in_groups(sample, grouping)
+    found, losses = sample.sum_and_losses(partial(_block_sums, calculate, grouping))
     sums, problems, size = some_rows(found)
     unit = "cases" if scope.target.layout.long else "rows"
     notes = [f"Averaged over the {size.nobs:,} {unit} {'used' if scope.data is None else 'given'}."] * (size.nobs > 1)
@@ -116,9 +121,9 @@ def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) 
 
 def _means(scope: Scope, sums: Array) -> Array:
     """The mean and its standard error, in place of the numbers of `Sums`."""
-    gradient = np.moveaxis(sums[..., :-2, :], -2, -1).reshape(-1, sums.shape[-2] - 2)
-    error = scope.fit.errors.standard_errors(gradient).reshape(sums[..., -1, :].shape)
-    return np.stack([sums[..., -2, :], error], axis=-2) / sums[..., -1:, :]
+    value, gradient = sums[..., -2, :], np.moveaxis(sums[..., :-2, :], -2, -1)
+    error = scope.fit.errors.standard_errors(gradient.reshape(value.size, gradient.shape[-1])).reshape(value.shape)
+    return np.stack([value, error], axis=-2) / sums[..., -1:, :]
 
 
 def _by_row(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Results:
@@ -140,7 +145,7 @@ def _at_profile(scope: Scope, calculate: Calculator) -> Results:
     places = _places(scope, _keys(scope))
     frame = _profile(scope, groups).take(rows_of(np.tile(np.arange(groups), scope.setting_count), layout.stride))
     frame = changed(frame, layout, [scope.setting(name, as_column(places[name])) for name in scope.at])
-    size = layout.stride * (BLOCK_NUMBERS // (len(calculate.estimands) * calculate.outcome_count * layout.size + 1) + 1)
+    size = layout.stride * (BLOCK_NUMBERS // (calculate.value_count * layout.size + 1) + 1)
 
     def some(start: int) -> tuple[list[Array], dict[int, list[str]]]:
         part = frame.take(slice(start, start + size))

@@ -12,10 +12,10 @@ from ogive.fitting.selection import Block, rows_of
 MANY_GROUPS = 2_000
 
 
-def in_groups(sample: Sample[Block], grouping: Grouping | None) -> Sample[Block]:
+def in_groups(sample: Sample[Block], grouping: Grouping) -> Sample[Block]:
     """Rows in memory are taken in the order of their groups, if those are many, so that a block has few."""
     portion, stride = sample.portion, sample.plan.selection.stride
-    if portion is None or grouping is None or grouping.count < MANY_GROUPS:
+    if portion is None or grouping.count < MANY_GROUPS:
         return sample
     rows = np.arange(portion.count) if portion.kept is None else portion.kept
     keys = replace(portion.frame, columns={axis.name: portion.frame[axis.name] for axis in grouping.axes}).take(rows)

@@ -1,6 +1,8 @@
 """Estimands on a block of rows, each with its exact gradient in the parameters."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -18,7 +20,7 @@ from ogive.postfit.responses import Response, responses
 from ogive.postfit.sweeps import Shift, Sweep, find_sweeps, shifted
 from ogive.postfit.target import Target
 
-TILE = 65_536
+TILE = 200_000
 """A sweep works on about this many predictions at a time, so that they stay in the cache."""
 
 
@@ -49,21 +51,20 @@ class Calculator:
         self.target, self.estimands, self.order, self.settings = target, estimands, order, settings
         self.slopes = {e: each for e, each in enumerate(estimands) if isinstance(each, Slope)}
         self.constant: dict[Slope, Direction] = {}
-        own: dict[Situation, int] = {}
+        bases = [each.less for each in estimands if isinstance(each, Level) and each.less is not None]
+        own = {base: i for i, base in enumerate(dict.fromkeys(bases))}
         self.levels = {
             e: [own.setdefault(side, len(own)) for side in each if side is not None]
             for e, each in enumerate(estimands)
             if isinstance(each, Level)
         }
-        self.bases = {side for sides in self.levels.values() for side in sides[1:]}
         self.each_setting = len(own)
         self.situations = [each._replace(changes=(*setting, *each.changes)) for setting in settings for each in own]
         plain = {i: each.changes for i, each in enumerate(self.situations) if each.target is None and summed}
         self.sweeps = list(find_sweeps(target.layout, plain))
-
-    @property
-    def outcome_count(self) -> int:
-        return len(next((each.target for each in self.situations if each.target), self.target).outcomes)
+        outcomes = next((each.target for each in own if each.target), target).outcomes
+        self.shape = (len(settings), len(estimands), len(outcomes))
+        self.value_count = math.prod(self.shape)
 
     def __call__(self, frame: Frame, reducer: Reducer) -> tuple[Array, dict[int, list[str]]]:
         """The reducer's results by setting, estimand and outcome. Also why some could not be worked out."""
@@ -76,7 +77,7 @@ class Calculator:
         for place, result in chain(self._all_slopes(read, reducer), self._all_levels(read, reducer)):
             found = reducer.finish(result)
             if out is None:
-                out = np.empty((len(self.settings), len(self.estimands), self.outcome_count, *found.shape[1:]))
+                out = np.empty((*self.shape, *found.shape[1:]))
             out[place] = found
         assert out is not None
         unknown = np.argwhere(~np.isfinite(reducer.values(out)).all(axis=(2, 3))).tolist()
@@ -119,8 +120,7 @@ class Calculator:
                 for base in less:
                     bases = {base: in_situation(base)}  # the contrasts of a category share their base
                     found = [(q, reducer.difference(a, b)) for (q, a), (_, b) in zip(found, bases[base], strict=True)]
-                if not less and sides[0] in self.bases:
-                    bases = {first: found}
+                bases = bases if less else {first: found}  # a scenario's start is its base
                 yield from (((s, e, q), result) for q, result in found)
                 reducer.forget()
 
@@ -128,7 +128,9 @@ class Calculator:
         reading, indexes, index = read(Situation() if sweep.from_observed else self.situations[sweep.members[0]])
         if sweep.from_observed and np.isnan(index).any():
             return  # what a row lacks may be just what the situations set
-        shifts, size = sweep.shifts(reading.frame), max(TILE // index.size, 2)
+        # A category that is set to its base has no entries left to add up.
+        indexes = indexes.remade(lambda each: replace(each, strips=tuple(s for s in each.strips if s.codes.any())))
+        shifts, size = sweep.shifts(reading.frame), max(TILE // index.size, 2 + 6 // len(index))
         for start in range(0, len(sweep.members) if shifts else 0, size):
             some = [shift._replace(steps=shift.steps[start : start + size]) for shift in shifts]
             found = self._predictions(

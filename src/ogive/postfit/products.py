@@ -37,9 +37,7 @@ class Products:
         elif self.groups is None:
             if matrix.strips:
                 out = self._by_cell(matrix, flat)
-            out[:, matrix.places, 0] = (
-                np.dot(flat, matrix.dense.T) if matrix.dense.flags.forc else flat @ matrix.dense.T
-            )
+            out[:, matrix.places, 0] = _dense_sums(matrix.dense, flat)
         elif len(flat) == 1:
             matrix.scatter(out[0], self.groups, flat[0])
         else:
@@ -91,3 +89,10 @@ class Products:
         for at, (column, value) in enumerate(entries):
             cells[:, at], values[:, at] = column if self.groups is None else column * self.count + self.groups, value
         return cells, values
+
+
+def _dense_sums(dense: Array, vectors: Array) -> Array:
+    if not dense.flags.forc:
+        return vectors @ dense.T
+    # Unlike @, np.dot lets go of the GIL for a small result. BLAS repays packing the matrix only for several vectors.
+    return np.dot(vectors, dense.T) if len(vectors) > 4 else np.array([np.dot(dense, each) for each in vectors])

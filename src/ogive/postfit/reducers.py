@@ -3,7 +3,6 @@
 Results run over outcomes, then any situations, then numbers, then groups or rows.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement, groupby
 from operator import attrgetter
@@ -55,11 +54,11 @@ class Sums:
         self, slots: Sequence[Slot | Shift], first: Derivatives, mask: Array | None
     ) -> Iterator[tuple[Slot | Shift, Array]]:
         if isinstance(first, Coupling) and mask is None:
-            for matrix, uses in Counter(slot.matrix for slot in slots).items():
-                if uses > 2 and self.products.suits(matrix, first):
-                    sums = self.products.of_coupling(matrix, first, self.weight)
-                    yield from ((slot, sums[slot.input]) for slot in slots if slot.matrix is matrix)
-                    slots = [slot for slot in slots if slot.matrix is not matrix]
+            matrices = dict.fromkeys(slot.matrix for slot in slots)
+            if len(slots) > 2 * len(matrices) and all(self.products.suits(matrix, first) for matrix in matrices):
+                sums = {matrix: self.products.of_coupling(matrix, first, self.weight) for matrix in matrices}
+                yield from ((slot, sums[slot.matrix][slot.input]) for slot in slots)
+                return
         for m, feeding in groupby(sorted(slots, key=attrgetter("input")), attrgetter("input")):
             if m in first:
                 vectors = self._weighted(first[m], mask)
