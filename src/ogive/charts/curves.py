@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class _Sweep:
         having = {label: model for label, model in models.items() if name in model.variables}
         return _Sweep(having, name, at or {}, others, span, alternative)
 
-    @property
+    @cached_property
     def is_number(self) -> bool:
         return all(model.variables[self.name].kind == "number" for model in self.models.values())
 
