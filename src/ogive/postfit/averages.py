@@ -21,6 +21,7 @@ from ogive.postfit.changes import as_column, changed
 from ogive.postfit.estimable import Omissions
 from ogive.postfit.estimands import Estimand, Level
 from ogive.postfit.estimates import NO_VARIANCE, beside
+from ogive.postfit.labels import picked
 from ogive.postfit.reducers import Singly, Sums
 from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scope import Scope
@@ -53,13 +54,13 @@ class Results:
         self, labels: Mapping[str, Sequence[Any]], outcomes: Sequence[str | None], numbers: Mapping[str, Array]
     ) -> dict[str, Any]:
         """A table with a row for each value. `labels` name the estimands."""
-        estimands, places, count = self.value.shape
-        own = {name: _repeated(values, places * count) for name, values in labels.items()}
-        own["outcome"] = list(outcomes) * (estimands * places)
-        problems: list[str | None] = [None] * self.value.size
-        for at in np.flatnonzero(np.isnan(self.value)).tolist():
-            problems[at] = self.problems.get(at // (places * count), "it is undefined")
-        settings = {name: _tiled(_repeated(_tidy(values), count), estimands) for name, values in self.places.items()}
+        estimand, place, outcome = np.indices(self.value.shape).reshape(3, -1)
+        own = {name: picked(values, estimand) for name, values in labels.items()} | {
+            "outcome": picked(outcomes, outcome)
+        }
+        reasons = [None, *(self.problems.get(e, "it is undefined") for e in range(len(self.value)))]
+        problems = picked(reasons, (estimand + 1) * np.isnan(self.value).ravel())
+        settings = {name: picked(_tidy(values), place) for name, values in self.places.items()}
         return own | beside(settings, [*own, *numbers, "problem"]) | dict(numbers) | {"problem": problems}
 
 

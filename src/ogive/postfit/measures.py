@@ -13,7 +13,7 @@ from ogive.fitting.survey import Size
 from ogive.postfit.decisions import SHARES, Rule, as_counts
 from ogive.postfit.ranking import ranked
 from ogive.postfit.rows import some_rows
-from ogive.postfit.scoring import Scored
+from ogive.postfit.scoring import Scored, held
 from ogive.tables import Table
 
 
@@ -21,6 +21,7 @@ def measures(
     sample: Sample[Scored], outcomes: int, grouping: Grouping | None, rule: Rule
 ) -> tuple[dict[str, Any], Size]:
     """The measures for each group, and the size of all. `outcomes` is 0 if the outcome is a number."""
+    sample = held(sample) if outcomes == 2 else sample
     sums, size = some_rows(sample.sum(partial(_sums, outcomes, grouping, rule.cutoff)))
     weight, found = sums["weight"], {"nobs": np.round(sums["nobs"]).astype(np.int64)}
     if not outcomes:
@@ -80,10 +81,13 @@ def _auc(sample: Sample[Scored], grouping: Grouping | None, table: Array) -> Arr
     """The chance that an event scores above a non-event, ties counting half."""
     count = len(table)
     below, wins = np.zeros(count), np.zeros(count)
-    for groups, _, (weight, events, _) in ranked(sample, 0, Scored.observed, grouping):
+    for groups, _, weight, events, _ in ranked(sample, 0, Scored.observed, grouping):
         others = weight - events
-        totals = np.bincount(groups, others, count)
-        lower = np.cumsum(others) - others / 2 + (below - np.cumsum(totals) + totals)[groups]
-        wins += np.bincount(groups, events * lower, count)
+        lower = np.cumsum(others) - others / 2
+        if groups is None:
+            totals, wins = others.sum(), wins + events @ lower + below * events.sum()
+        else:
+            totals = np.bincount(groups, others, count)
+            wins += np.bincount(groups, events * (lower + (below - np.cumsum(totals) + totals)[groups]), count)
         below += totals
     return wins / table.sum(axis=2).prod(axis=1)

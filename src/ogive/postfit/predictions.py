@@ -10,8 +10,8 @@ import numpy as np
 from ogive.arguments import column_names
 from ogive.columns import Array, Frame
 from ogive.data import Source
-from ogive.design.indexes import Variances
 from ogive.design.layout import Layout, Reading
+from ogive.engine.sums import on_threads
 from ogive.fitting.cases import Cases
 from ogive.fitting.fit import Fit
 from ogive.fitting.problem import working_numbers
@@ -19,6 +19,8 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection, stored_values
 from ogive.numerics.tails import critical_value
 from ogive.postfit.estimates import FIXED_EFFECTS_NOTE, beside, estimate_columns
+from ogive.postfit.reducers import Singly
+from ogive.postfit.responses import Derivatives, responses
 from ogive.postfit.rows import roles_of, source_of
 from ogive.postfit.target import Target, describe
 from ogive.tables import Table, write_frames
@@ -54,16 +56,22 @@ class Predictor:
         target, reading = self.target, Reading(self.target.layout, block.frame)
         indexes = reading.indexes()
         index = indexes.values(target.theta)
-        jets = list(target.jets(index, int(self.covariance is not None)))
-        value = jets[0].value[None] if len(jets) == 1 else np.array([jet.value for jet in jets])
+        found = list(responses(target, index, int(self.covariance is not None)))
+        value = found[0].value if len(found) == 1 else np.concatenate([each.value for each in found])
         numbers = {"estimate": value}
         if self.covariance is not None:
-            variances = Variances(self.covariance)
-            error = np.sqrt([variances.of(indexes.pulls(jet.first)) + 0 * jet.value for jet in jets])
-            found = estimate_columns(value.ravel(), error.ravel(), self.level, self.df, target.quantity.range)
-            numbers = {name: column.reshape(value.shape) for name, column in found.items()}
-            if target.family.kind == "binary":
-                margin = critical_value(self.level, self.df) * np.sqrt(variances.of(indexes.pulls({0: 1.0})))
+            singly = Singly(self.covariance)
+
+            def error_of(value: Array, first: Derivatives) -> Array:
+                return np.sqrt(singly.variance(singly.reduce(value, [(indexes.slots, first)], None)))
+
+            error = np.concatenate([error_of(each.value, each.first()) for each in found])
+            is_binary = target.family.kind == "binary"
+            within = "any" if is_binary else target.quantity.range
+            columns = estimate_columns(value.ravel(), error.ravel(), self.level, self.df, within)
+            numbers = {name: column.reshape(value.shape) for name, column in columns.items()}
+            if is_binary:
+                margin = critical_value(self.level, self.df) * error_of(index, {0: 1.0})
                 for name, end in (("conf_low", index - margin), ("conf_high", index + margin)):
                     numbers[name] = next(target.jets(end, 0)).value[None]
         unknown = ~np.isfinite(value).all(axis=0)
@@ -75,7 +83,7 @@ class Predictor:
             problems[unknown & ~problems.astype(bool)] = "the prediction is infinite or undefined"
         best = None
         if _has_classes(target):
-            best = value.argmax(axis=0) if len(jets) > 1 else (value[0] > self.cutoff).view(np.int8)
+            best = value.argmax(axis=0) if len(value) > 1 else (value[0] > self.cutoff).view(np.int8)
             best[unknown] = -1
         return Predicted(block.frame.positions(), numbers, best, problems)
 
@@ -102,10 +110,11 @@ def predict(
     sample = every_row(fit, target.layout, source)
     blocks = sample.map(Predictor(target, covariance, level, fit.errors.df, cutoff))
     if fit.layout.long:
-        frames: Iterable[pl.DataFrame] = [_long_frame(fit, sample, blocks, covariance is not None)]
+        parts: Iterable[dict[str, Any]] = [_long_columns(fit, sample, blocks, covariance is not None)]
     else:
         batches = _batches(blocks, STREAMED_ROWS if output is not None else None)
-        frames = (_frame(fit, target, batch, wide, covariance is not None) for batch in batches)
+        parts = (_columns(fit, target, batch, wide, covariance is not None) for batch in batches)
+    frames: Iterator[pl.DataFrame] = (pl.DataFrame(columns, nan_to_null=True) for columns in parts)
     if kept:
         frames = _with_kept(frames, source.originals(kept))
     notes = [*sample.pieces.notes] if data is not None else []
@@ -115,7 +124,7 @@ def predict(
         notes.append(f"{fit.family.outcomes[1]} is predicted where the probability is above {cutoff:g}.")
     notes += [FIXED_EFFECTS_NOTE] if interval and fit.layout.absorbed else []
     title = f"Predicted {describe(fit, on)}".replace("Predicted expected", "Expected")
-    return Table(pl.concat(frames, rechunk=False), title, notes, level=level)
+    return Table(next(frames) if kept else next(iter(parts)), title, notes, level=level)
 
 
 def _written(frames: Iterable["pl.DataFrame"], output: Any, notes: list[str]) -> Table:
@@ -149,14 +158,15 @@ def outcome_series(fit: Fit, name: str, codes: Array) -> "pl.Series":
     """Outcomes by their positions, null for −1: numbers if the data had numbers, else labels."""
     import polars as pl
 
-    labels, complete = pl.Series(name, fit.family.outcomes), codes.min(initial=0) >= 0
+    values, complete = np.array(fit.family.outcomes, object), codes.min(initial=0) >= 0
     if fit.request.options.get("alternative", fit.outcome.expr.column) not in fit.text:
-        numbers = np.array(fit.family.outcomes, float)
-        numbers = numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+        values = values.astype(float)
+        values = values.astype(np.int64) if (values % 1 == 0).all() else values
         if complete:
-            return pl.Series(name, numbers.take(codes))
-        labels = pl.Series(name, numbers)
-    return labels.extend_constant(None, 1).gather(codes if complete else np.where(codes < 0, len(labels), codes))
+            is_position = values.dtype == np.int64 and (values == np.arange(len(values))).all()
+            return pl.Series(name, codes.astype(np.int64) if is_position else values.take(codes))
+    labels = pl.Series(name, [*values.tolist(), None])
+    return labels.gather(codes if complete else np.where(codes < 0, len(values), codes))
 
 
 def _has_classes(target: Target) -> bool:
@@ -191,7 +201,7 @@ def _problems(blocks: list[Predicted], repeats: int = 1) -> "pl.Series":
 
     sizes = [len(block.rows) if block.best is None else len(block.best) for block in blocks]
     if all(block.problems is None for block in blocks):
-        return pl.Series("problem", [], pl.String).extend_constant(None, sum(sizes) * repeats)
+        return pl.Series("problem", [None], pl.String).new_from_index(0, sum(sizes) * repeats)
     parts = [
         np.full(size, None) if block.problems is None else block.problems
         for block, size in zip(blocks, sizes, strict=True)
@@ -199,13 +209,19 @@ def _problems(blocks: list[Predicted], repeats: int = 1) -> "pl.Series":
     return pl.Series("problem", np.repeat(np.concatenate(parts), repeats).tolist(), pl.String)
 
 
-def _frame(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interval: bool) -> "pl.DataFrame":
+def _joined(blocks: list[Predicted], name: str) -> Array:
+    return np.concatenate([block.numbers[name] for block in blocks], axis=1)
+
+
+def _columns(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interval: bool) -> dict[str, Any]:
     import polars as pl
 
     outcomes, blocks = target.outcomes, blocks or [_empty(target, interval)]
     repeats = 1 if wide else len(outcomes)
     rows = np.concatenate([block.rows for block in blocks])
-    numbers = {name: np.concatenate([block.numbers[name] for block in blocks], axis=1) for name in blocks[0].numbers}
+    numbers = blocks[0].numbers
+    if len(blocks) > 1:
+        numbers = dict(zip(numbers, on_threads(partial(_joined, blocks), list(numbers)), strict=True))
     columns: dict[str, Any] = {"row": np.repeat(rows, repeats) if repeats > 1 else rows}
     if repeats > 1:
         columns["outcome"] = pl.Series(outcomes).gather(np.tile(np.arange(repeats), len(rows)))
@@ -223,10 +239,10 @@ def _frame(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interv
     if blocks[0].best is not None:
         best = np.concatenate([block.best for block in blocks])
         columns["predicted"] = outcome_series(fit, "predicted", np.repeat(best, repeats) if repeats > 1 else best)
-    return pl.DataFrame(columns | {"problem": _problems(blocks, repeats)}, nan_to_null=True)
+    return columns | {"problem": _problems(blocks, repeats)}
 
 
-def _long_frame(fit: Fit, sample: Sample[Block], predicted: Iterator[Predicted], interval: bool) -> "pl.DataFrame":
+def _long_columns(fit: Fit, sample: Sample[Block], predicted: Iterator[Predicted], interval: bool) -> dict[str, Any]:
     """A probability for each input row, wherever the rest of its case lies."""
     import polars as pl
 
@@ -248,7 +264,7 @@ def _long_frame(fit: Fit, sample: Sample[Block], predicted: Iterator[Predicted],
         **numbers,
         "predicted": outcome_series(fit, "predicted", best),
     }
-    return pl.DataFrame(columns | {"problem": pl.Series(problems.tolist(), dtype=pl.String)}, nan_to_null=True)
+    return columns | {"problem": pl.Series(problems.tolist(), dtype=pl.String)}
 
 
 def _with_kept(frames: Iterable["pl.DataFrame"], originals: Iterator["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:

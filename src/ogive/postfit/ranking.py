@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,11 +23,20 @@ Values: TypeAlias = Callable[[Scored, int], Array]
 
 
 class Runs(NamedTuple):
-    """Rows that tie in their group and score, in that order. `sums` has the weight, and weighted values and squares."""
+    """Rows that tie in their group and score, in that order, with their weight, weighted values and squares."""
 
-    groups: Array
+    groups: Array | None
     scores: Array
-    sums: Array
+    weight: Array
+    values: Array
+    squares: Array
+
+
+class _Rows(NamedTuple):
+    groups: Array | None
+    scores: Array
+    weight: Array | None
+    values: Array
 
 
 def ranked(sample: Sample[Scored], outcome: int, values: Values, grouping: Grouping | None = None) -> Iterator[Runs]:
@@ -40,7 +49,8 @@ def ranked(sample: Sample[Scored], outcome: int, values: Values, grouping: Group
     for bounds in pairwise(edges):
         parts = list(sample.map(partial(_between, outcome, values, grouping, bounds, in_pieces)))
         if any(part.scores.size for part in parts):
-            yield _merged(Runs(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))))
+            joined = (None if each[0] is None else np.concatenate(each) for each in zip(*parts, strict=True))
+            yield _merged(Runs(*_in_order(*joined))) if in_pieces else _runs(_Rows(*joined))  # type: ignore[arg-type]
 
 
 class Bins(NamedTuple):
@@ -60,35 +70,54 @@ def binned(sample: Sample[Scored], outcome: int, values: Values, bins: int) -> B
     """Bins of equal weight. Ties share a bin."""
     total = sample.sum(lambda rows: rows.weight @ ~np.isnan(values(rows, outcome)))
     found, lowest, before = np.zeros((4, bins)), np.full(bins, math.inf), 0.0
-    for _, scores, sums in ranked(sample, outcome, values):
-        reached = before + np.cumsum(sums[0])
-        places = np.minimum(((reached - sums[0]) / total * bins + 1e-9).astype(np.intp), bins - 1)
-        found += [np.bincount(places, each, bins) for each in (sums[0], sums[0] * scores, *sums[1:])]
-        starts = np.flatnonzero(np.diff(places, prepend=-1))
-        np.minimum.at(lowest, places[starts], scores[starts])
-        before = reached[-1]
+    for _, scores, weight, *sums in ranked(sample, outcome, values):
+        reached = before + np.cumsum(weight)
+        starts = np.searchsorted(reached - weight, (np.arange(bins) - 1e-9) * (total / bins))
+        places = np.flatnonzero(np.diff(starts, append=len(scores)))
+        found[:, places] += [np.add.reduceat(each, starts[places]) for each in (weight, weight * scores, *sums)]
+        lowest[places], before = np.minimum(lowest[places], scores[starts[places]]), reached[-1]
     used = found[0] > 0
     return Bins(lowest[used], found[0, used], *found[1:, used] / found[0, used])
 
 
 def _between(
     outcome: int, values: Values, grouping: Grouping | None, bounds: tuple[float, float], merge: bool, rows: Scored
-) -> Runs:
-    scores, y, weight = rows.predicted[outcome], values(rows, outcome), rows.weight
-    groups = grouping.codes(rows.block) if grouping else np.zeros(len(y), np.int32)
-    runs = Runs(groups, scores, np.array([weight, weight * y, weight * y * y]))
-    inside = (scores > bounds[0]) & (scores <= bounds[1]) & ~np.isnan(y)
-    runs = runs if inside.all() else Runs(*(each[..., inside] for each in runs))
-    return _merged(runs) if merge and runs.scores.size else runs
+) -> Runs | _Rows:
+    groups = grouping.codes(rows.block) if grouping else None
+    found = _Rows(groups, rows.predicted[outcome], rows.block.weight, values(rows, outcome))
+    inside = (found.scores > bounds[0]) & (found.scores <= bounds[1]) & ~np.isnan(found.values)
+    if not inside.all():
+        found = found._make(None if each is None else each[inside] for each in found)
+    return _runs(found) if merge else found
+
+
+def _runs(rows: _Rows) -> Runs:
+    groups, scores, weight, y = rows
+    if groups is None and weight is None and ((y == 0) | (y == 1)).all():
+        # A 0/1 value rides in the score's last bit, which is far below a tie. Sorting is much quicker than argsort.
+        bits = np.sort(((scores.view(np.int64) & ~1) | y.astype(np.int64)).view(float)).view(np.int64)
+        scores, y = (bits & ~1).view(float), (bits & 1).astype(float)
+        return _merged(Runs(None, scores, np.ones(len(y)), y, y))
+    groups, scores, weight, y = _in_order(groups, scores, weight, y)
+    weighted = y if weight is None else weight * y
+    return _merged(Runs(groups, scores, np.ones(len(y)) if weight is None else weight, weighted, weighted * y))
+
+
+def _in_order(groups: Array | None, scores: Array, *others: Array | None) -> list[Any]:
+    order = np.argsort(scores)
+    if groups is not None:
+        narrow = groups.astype(np.min_scalar_type(groups.max(initial=0)))  # up to 16 bits are sorted by radix
+        order = order[np.argsort(narrow[order], kind="stable")]
+    return [None if each is None else each.take(order) for each in (groups, scores, *others)]
 
 
 def _merged(runs: Runs) -> Runs:
-    order = np.argsort(runs.scores)
-    if runs.groups.any():
-        order = order[np.argsort(runs.groups[order], kind="stable")]
-    groups, scores, sums = (each.take(order, axis=-1) for each in runs)
-    fresh = (np.diff(scores) > TIE * np.abs(scores[1:])) | (groups[1:] != groups[:-1])
+    groups, scores, *sums = runs
+    fresh = np.diff(scores) > TIE * np.abs(scores[1:])
+    if groups is not None:
+        fresh |= groups[1:] != groups[:-1]
     if fresh.all():
-        return Runs(groups, scores, sums)
+        return runs
     starts = np.flatnonzero(np.concatenate([[True], fresh]))
-    return Runs(groups[starts], scores[starts], np.add.reduceat(sums, starts, axis=1))
+    merged = (np.add.reduceat(each, starts) for each in sums)
+    return Runs(None if groups is None else groups[starts], scores[starts], *merged)

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ogive.arguments import whole_number
-from ogive.columns import Array
+from ogive.columns import Array, Frame
+from ogive.engine.sums import on_threads
 from ogive.errors import ConvergenceError, OgiveError, OptionError
 from ogive.fitting.estimate import estimate, solve
 from ogive.fitting.fit import Fit
@@ -16,9 +18,10 @@ from ogive.fitting.groups import find_groups
 from ogive.fitting.parameters import Parameters
 from ogive.fitting.problem import Problem
 from ogive.fitting.sample import Sample
-from ogive.fitting.selection import Block
+from ogive.fitting.selection import Block, rows_of
 from ogive.postfit.decisions import Rule
 from ogive.postfit.measures import measures, measures_table
+from ogive.postfit.replicates import Replicates, has_one_maximum
 from ogive.postfit.scoring import scored
 from ogive.progress import track
 from ogive.tables import Table
@@ -27,8 +30,8 @@ SALT = 0x6F67697665
 """Keeps these draws apart from those of a user who made the data with the same seed."""
 
 
-def random_from(seed: Any) -> np.random.Generator:
-    return np.random.default_rng([SALT, whole_number(seed, "seed", 0)])
+def random_from(seed: Any, *stream: int) -> np.random.Generator:
+    return np.random.default_rng([SALT, whole_number(seed, "seed", 0), *stream])
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,27 @@ class Units:
         found[self.sample.gathered(self.ids)] = self.sample.gathered(values)
         return found
 
+    def redraw(self, random: np.random.Generator) -> Array:
+        """How often each unit comes up in a resample."""
+        count, total = len(self.sizes), self.sizes.sum()
+        if total == count:
+            return np.bincount(random.integers(count, size=count), minlength=count)
+        return random.multinomial(total, self.sizes / total)
+
     def drawn(self, counts: Array) -> Sample[Block]:
         """Each unit taken `counts` times in place of `sizes`."""
         return self.sample.through(partial(_reweighted, self.ids, counts / self.sizes))
+
+    def part(self, counts: Array) -> Sample[Block]:
+        """As `drawn`. If that only leaves units out, the rest are copied once, and not in every pass."""
+        sample, portion = self.sample, self.sample.portion
+        if portion is None or not ((counts == 0) | (counts == self.sizes)).all():
+            return self.drawn(counts)
+        wanted, stride = np.zeros(sample.pieces.count, bool), sample.plan.selection.stride
+        wanted[sample.gathered(lambda block: block.first_rows()[counts[self.ids(block)] > 0])] = True
+        positions = Frame({}, portion.frame.rows)
+        firsts = Block(positions if portion.kept is None else positions.take(portion.kept), stride=stride).first_rows()
+        return replace(sample, portion=portion.only(rows_of(np.flatnonzero(wanted[firsts]), stride)), memory=None)
 
 
 def _row_ids(places: Array, block: Block) -> Array:
@@ -80,7 +101,7 @@ def _reweighted(ids: Callable[[Block], Array], factors: Array, block: Block) -> 
 
 
 def bootstrap(fit: Fit, problem: Problem, reps: int, seed: int) -> Fit:
-    reps, random = whole_number(reps, "reps", 2), random_from(seed)
+    reps, seed = whole_number(reps, "reps", 2), whole_number(seed, "seed", 0)
     units = Units.of(problem, "The bootstrap")
     # The replicates need no standard errors of their own.
     options = {
@@ -88,11 +109,7 @@ def bootstrap(fit: Fit, problem: Problem, reps: int, seed: int) -> Fit:
     }
     plain = replace(problem, request=replace(fit.request, options=options | {"vcov": "classical"}))
     plain = plain.with_family(fit.request.family()) if fit.derived else plain
-    total = units.sizes.sum()
-    samples = (units.drawn(random.multinomial(total, units.sizes / total)) for _ in track(range(reps), "Bootstrap"))
-    draws = np.array(
-        [each for sample in samples if (each := _replicate(fit, replace(plain, sample=sample))) is not None]
-    )
+    draws = np.array([each for each in _replicates(fit, plain, units, reps, seed) if each is not None])
     failed = f"{reps - len(draws):,} of {reps:,} bootstrap resamples failed to fit"
     if len(draws) < max(2, reps // 2):
         raise ConvergenceError(f"{failed}, as with a rare level or rare events: use the model's own errors.")
@@ -108,6 +125,23 @@ def bootstrap(fit: Fit, problem: Problem, reps: int, seed: int) -> Fit:
     notes = (*fit.notes, f"{failed} and were left out.") if len(draws) < reps else fit.notes
     known = {key: value for key, value in fit.known.items() if key != "effects"} | {"bootstrap": [reps, int(seed)]}
     return replace(fit, errors=errors, notes=notes, known=known)
+
+
+def _replicates(fit: Fit, problem: Problem, units: Units, reps: int, seed: int) -> list[Array | None]:
+    def counts(rep: int) -> Array:
+        return units.redraw(random_from(seed, 1 + rep))
+
+    found: list[Array | None] = [None] * reps
+    if has_one_maximum(problem) and not fit.derived:
+        together = Replicates.of(problem, fit.theta, units.ids)
+        batches = [range(reps)[start : start + together.batch] for start in range(0, reps, together.batch)]
+        thetas = on_threads(lambda batch: together(np.array([counts(rep) for rep in batch]) / units.sizes), batches)
+        for rep, theta in enumerate(track(chain.from_iterable(thetas), "Bootstrap", reps)):
+            found[rep] = None if theta is None else fit.parameters.values(theta)[0][fit.parameters.estimated]
+    if left := [rep for rep in range(reps) if found[rep] is None]:
+        for rep in track(left, "Bootstrap"):
+            found[rep] = _replicate(fit, replace(problem, sample=units.drawn(counts(rep))))
+    return found
 
 
 def _replicate(fit: Fit, problem: Problem) -> Array | None:
@@ -127,18 +161,19 @@ def cross_validate(fit: Fit, problem: Problem, folds: int, seed: int, rule: Rule
     order = random_from(seed).permutation(len(units.sizes))
     if fit.family.outcomes and not fit.request.clusters:
         # Dealing the units out in order of their outcome gives each fold its share of a rare one.
-        order = order[np.argsort(units.each(lambda block: fit.outcome.read(block.frame))[order], kind="stable")]
+        outcomes = units.each(lambda block: fit.outcome.read(block.frame)).astype(np.int16)  # sorted by radix
+        order = order[np.argsort(outcomes[order], kind="stable")]
     ends = np.zeros(len(order), np.int64)
     ends[order] = np.cumsum(units.sizes[order])
     rows = []
     for fold in track(range(folds), "Cross-validation"):
         held = (ends + fold) // folds - (ends - units.sizes + fold) // folds
         try:
-            trained = estimate(fit.request, units.drawn(units.sizes - held), fit.outcome)
-            found, size = measures(scored(trained, units.drawn(held)), len(trained.family.outcomes), None, rule)
+            trained, tested = estimate(fit.request, units.part(units.sizes - held), fit.outcome), units.part(held)
+            found, size = measures(scored(trained, tested), len(trained.family.outcomes), None, rule)
         except OgiveError as error:
             raise type(error)(f"In fold {fold + 1} of {folds}: {error}", error.option) from None
-        dropped = units.drawn(held).sum(lambda block: block.nobs) - size.nobs
+        dropped = tested.sum(lambda block: block.nobs) - size.nobs
         rows.append({"fold": [fold + 1], "nobs": found["nobs"], "dropped": [dropped]} | found)
     columns = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
     shown = [name for name in ("accuracy", "auc", "log_loss", "rmse") if name in columns]

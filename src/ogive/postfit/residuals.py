@@ -16,10 +16,11 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.tails import critical_value
+from ogive.postfit.labels import picked
 from ogive.postfit.means import errors_of_means, lacking_notes, sampling
 from ogive.postfit.ranking import Bins, Values, binned
 from ogive.postfit.rows import some_rows
-from ogive.postfit.scoring import Scored, scored_rows
+from ogive.postfit.scoring import Scored, held, scored_rows
 from ogive.postfit.target import Target
 from ogive.tables import Table
 
@@ -27,7 +28,7 @@ KINDS = ("response", "pearson", "deviance")
 
 
 def calibration(fit: Fit, data: Any, bins: int, level: float) -> Table:
-    z, sample = critical_value(level), scored_rows(fit, data)
+    z, sample = critical_value(level), held(scored_rows(fit, data))
     columns, (nobs, predicted, observed, variance) = _by_bin(fit, sample, Scored.observed, bins)
     if fit.family.outcomes:  # Wilson's interval
         shrink = 1 + z**2 / nobs
@@ -47,7 +48,7 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
     values = partial(_residuals, fit.family, fit.extra, one_of(kind, KINDS, "kind", "kind of residual"))
     sample = scored_rows(fit, data)
     if bins is not None:
-        columns, (nobs, fitted, mean, variance) = _by_bin(fit, sample, values, bins)
+        columns, (nobs, fitted, mean, variance) = _by_bin(fit, held(sample), values, bins)
         error = np.sqrt(variance / (nobs - 1))
         low, high = (mean + sign * critical_value(0.95) * error for sign in (-1, 1))
         columns |= {"fitted": fitted, "residual": mean, "std_error": error, "conf_low": low, "conf_high": high}
@@ -55,9 +56,8 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
             columns, f"Mean {kind} residuals, in bins of the fitted value", lacking_notes(fit, sample), level=0.95
         )
     blocks = some_rows(list(sample.map(partial(_by_row, values))) or None)
-    rows, outcomes, *numbers = np.concatenate(blocks, axis=1)
-    labels = np.array(Target.of(fit).outcomes, object)[outcomes.astype(np.intp)].tolist()
-    columns = {"row": rows.astype(np.int64), "outcome": labels}
+    rows, outcomes, *numbers = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    columns = {"row": rows.astype(np.int64, copy=False), "outcome": picked(Target.of(fit).outcomes, outcomes)}
     columns |= dict(zip(("observed", "fitted", "residual", "loglik"), numbers, strict=True))
     return Table(columns, f"{kind.capitalize()} residuals")
 
@@ -119,11 +119,12 @@ def _residuals(family: Family, extra: Array, kind: str, rows: Scored, outcome: i
     raise OptionError(f'{kind.capitalize()} residuals have no meaning for this model: use kind="response".', "kind")
 
 
-def _by_row(values: Values, rows: Scored) -> Array:
-    """A column for each row and outcome, or in long data for each input row."""
+def _by_row(values: Values, rows: Scored) -> list[Array]:
+    """Columns with an entry for each row and outcome, or in long data for each input row."""
     count, size = rows.predicted.shape
     observed, residual = (np.array([each(rows, q) for q in range(count)]) for each in (Scored.observed, values))
     positions = rows.block.frame.positions().reshape(size, -1).T
     parts = np.broadcast_arrays(positions, np.arange(count)[:, None], observed, rows.predicted, residual, rows.loglik)
-    columns = np.array(parts).transpose(0, 2, 1).reshape(len(parts), -1)
-    return columns[:, (columns[0] >= 0) & ~np.isnan(columns[2])]
+    columns = [part.T.ravel() for part in parts]
+    shown = (columns[0] >= 0) & ~np.isnan(columns[2])
+    return columns if shown.all() else [column[shown] for column in columns]

@@ -1,7 +1,8 @@
 """Rows with their outcomes beside their predictions."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from ogive.fitting.cases import value_at
 from ogive.fitting.fit import Fit
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.problem import working_numbers
-from ogive.fitting.sample import Sample
+from ogive.fitting.sample import Memory, Sample
 from ogive.fitting.selection import Block
 from ogive.formula import evaluate
 from ogive.postfit.rows import complete_rows
@@ -38,6 +39,12 @@ class Scored:
     def weight(self) -> Array:
         return self.block.weights
 
+    def arrays(self) -> list[Array]:
+        return [self.y, self.index, self.predicted, self.loglik]
+
+    def remade(self, change: Any) -> "Scored":
+        return self
+
     def observed(self, outcome: int) -> Array:
         return self.y.astype(float) if len(self.predicted) == 1 else (self.y == outcome) * 1.0
 
@@ -58,6 +65,11 @@ def scored(fit: Fit, blocks: Sample[Block]) -> Sample[Scored]:
     """Rows that the model cannot predict are left out."""
     target = Target.of(fit, "conditional" if fit.outcome.gate else None)
     return blocks.through(partial(_score, target, fit.outcome), working_numbers(fit.family, fit.layout))
+
+
+def held(sample: Sample[Scored]) -> Sample[Scored]:
+    """For several passes: rows that are in memory are then scored only once."""
+    return sample if sample.portion is None else replace(sample, memory=Memory(math.inf, packed=False))
 
 
 def bernoulli_loglik(y: Array, p: Array) -> Array:

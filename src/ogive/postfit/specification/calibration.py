@@ -12,7 +12,7 @@ from ogive.postfit.hypotheses import Test, tests_table
 from ogive.postfit.means import lacking_notes, sampling
 from ogive.postfit.ranking import binned
 from ogive.postfit.residuals import bin_count, covariance_of_bins, size_of
-from ogive.postfit.scoring import Scored, scored_rows
+from ogive.postfit.scoring import Scored, held, scored_rows
 from ogive.tables import Table
 
 NOTE = "A small p-value suggests that predicted and observed rates differ; calibration() shows where."
@@ -20,7 +20,7 @@ NOTE = "A small p-value suggests that predicted and observed rates differ; calib
 
 def test_calibration(fit: Fit, data: Any, bins: int) -> Table:
     require_binary(fit, "The calibration test")
-    sample = scored_rows(fit, data)
+    sample = held(scored_rows(fit, data))
     size = size_of(sample)
     found = binned(sample, 0, Scored.residual, bin_count(fit, sample, bins))
     predicted, count, is_own = found.predicted, len(found.mean), data is None
