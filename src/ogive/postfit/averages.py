@@ -9,12 +9,14 @@ import numpy as np
 
 from ogive.columns import Array, Frame
 from ogive.engine.sums import on_threads, total
+from ogive.fitting.covariance import Errors
 from ogive.fitting.groups import Grouping
 from ogive.fitting.problem import working_numbers
 from ogive.fitting.sample import BLOCK_NUMBERS, Sample
 from ogive.fitting.selection import Block, rows_of
 from ogive.fitting.survey import Size
 from ogive.postfit import profile
+from ogive.postfit.aliases import Alias
 from ogive.postfit.by_group import ByGroup, groups_in, in_groups
 from ogive.postfit.calculator import Calculator
 from ogive.postfit.changes import as_column, changed
@@ -72,8 +74,13 @@ def work_out(
     problems = {e: why for e, each in enumerate(estimands) if (why := omissions.of(scope, each))} | dict(known or {})
     sound = [e for e in range(len(estimands)) if e not in problems]
     # Even with nothing to work out, the table needs its places and outcomes.
-    results = _work_out(scope, [estimands[e] for e in sound] or estimands[:1] or [Level()], average)
+    asked = [estimands[e] for e in sound] or estimands[:1] or [Level()]
+    results = _work_out(scope, asked, average)
     unknown = ~np.isfinite(results.value)
+    if alias := Alias.of(scope.fit):
+        arbitrary = _differs(results, _under(alias, scope, asked, average)) & ~unknown
+        results.problems.update(dict.fromkeys(np.flatnonzero(arbitrary.any(axis=(1, 2))).tolist(), alias.reason))
+        unknown |= arbitrary
     results.value[unknown] = results.error[unknown] = np.nan
     if len(sound) == len(estimands) > 0:
         return results
@@ -81,6 +88,18 @@ def work_out(
     value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
     problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
     return replace(results, value=value, error=error, problems=problems)
+
+
+def _under(alias: Alias, scope: Scope, estimands: Sequence[Estimand], average: bool) -> Array:
+    no_errors = replace(scope.fit, errors=Errors(np.full((len(alias.theta),) * 2, np.nan)))
+    scope = replace(scope, fit=no_errors, target=alias.target(scope.target))
+    return _work_out(scope, [alias.estimand(each) for each in estimands], average).value
+
+
+def _differs(results: Results, other: Array) -> Array:
+    """By more than rounding, and by enough to matter."""
+    size = np.abs(results.value) + np.nan_to_num(results.error)
+    return ~(np.abs(other - results.value) <= 1e-7 * size + 1e-13)
 
 
 def _work_out(scope: Scope, estimands: Sequence[Estimand], average: bool) -> Results:

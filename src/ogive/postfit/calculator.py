@@ -1,11 +1,11 @@
 """Estimands on a block of rows, each with its exact gradient in the parameters."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,11 +34,18 @@ class Direction(NamedTuple):
 class Read(NamedTuple):
     reading: Reading
     indexes: Indexes
-    index: Array
+    values: Array
+
+
+Reader: TypeAlias = Callable[[Situation], Read]
 
 
 class Calculator:
-    """Works out every estimand under each of the `settings`. `order` is 0 if no gradients are wanted, else 1."""
+    """Works out every estimand under each of the `settings`. `order` is 0 if no gradients are wanted, else 1.
+
+    It can take situations in sweeps only if its results are to be `summed`. `constant` keeps the directions that are
+    the same in all rows.
+    """
 
     def __init__(
         self,
@@ -103,7 +110,7 @@ class Calculator:
         indexes = reading.indexes()
         return Read(reading, indexes, indexes.values(self.target.theta))
 
-    def _all_levels(self, read: Any, reducer: Reducer) -> Iterator[tuple[Any, Any]]:
+    def _all_levels(self, read: Reader, reducer: Reducer) -> Iterator[tuple[Any, Any]]:
         swept = {i: found for sweep in self.sweeps for i, found in self._swept(sweep, read, reducer)}
         bases: dict[int, list[tuple[slice, Any]]] = {}
 
@@ -124,7 +131,7 @@ class Calculator:
                 yield from (((s, e, q), result) for q, result in found)
                 reducer.forget()
 
-    def _swept(self, sweep: Sweep, read: Any, reducer: Reducer) -> Iterator[tuple[int, list[tuple[slice, Any]]]]:
+    def _swept(self, sweep: Sweep, read: Reader, reducer: Reducer) -> Iterator[tuple[int, list[tuple[slice, Any]]]]:
         reading, indexes, index = read(Situation() if sweep.from_observed else self.situations[sweep.members[0]])
         if sweep.from_observed and np.isnan(index).any():
             return  # what a row lacks may be just what the situations set
@@ -149,11 +156,11 @@ class Calculator:
             found.append((response.outcomes, reducer.reduce(response.value, gradient, self._mask(index, response))))
         return found
 
-    def _all_slopes(self, read: Any, reducer: Reducer) -> Iterator[tuple[Any, Any]]:
+    def _all_slopes(self, read: Reader, reducer: Reducer) -> Iterator[tuple[Any, Any]]:
         for s, setting in enumerate(self.settings if self.slopes else ()):
             rows = read(Situation(tuple(setting)))
             directions = {e: self._direction(rows.reading, slope) for e, slope in self.slopes.items()}
-            for response in responses(self.target, rows.index, self.order + 1):
+            for response in responses(self.target, rows.values, self.order + 1):
                 for e, result in self._slopes(rows, response, directions, reducer):
                     yield (s, e, response.outcomes), result
             reducer.forget()
@@ -170,7 +177,7 @@ class Calculator:
         unit = cache(lambda m: along({m: 1.0}, [], None))
         for e, slope in self.slopes.items():
             slots, moves = direction = directions[e]
-            mask = self._mask(rows.index, response, slope.alternative)
+            mask = self._mask(rows.values, response, slope.alternative)
             is_shared = slope in self.constant and 0 < len(moves) <= len(self.slopes)
             if is_shared and mask is None and isinstance(reducer, Sums):
                 # The index moves equally in all rows, so variables share the sums for a unit move.

@@ -87,7 +87,7 @@ def _between(
     found = _Rows(groups, rows.predicted[outcome], rows.block.weight, values(rows, outcome))
     inside = (found.scores > bounds[0]) & (found.scores <= bounds[1]) & ~np.isnan(found.values)
     if not inside.all():
-        found = found._make(None if each is None else each[inside] for each in found)
+        found = _Rows(*(None if each is None else each[inside] for each in found))  # type: ignore[arg-type]
     return _runs(found) if merge else found
 
 

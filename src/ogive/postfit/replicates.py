@@ -12,6 +12,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.engine.newton import TOLERANCE
+from ogive.engine.sums import total
 from ogive.fitting.problem import Problem, Rows
 from ogive.fitting.selection import Block
 from ogive.numerics.linear import inverse
@@ -60,7 +61,7 @@ class Replicates:
     def __call__(self, factors: Array) -> list[Array | None]:
         """The estimates for each row of `factors`, which multiply the units' weights. None if they did not settle."""
         parts = [self._weighted(rows, factors.take(ids, axis=1)) for rows, ids in self.blocks]
-        gradients, informations = (sum(each) for each in zip(*map(self._at_start, parts), strict=True))
+        gradients, informations = total(map(self._at_start, parts))
         inverses, thetas = (
             np.array([_sound_inverse(each) for each in informations]),
             np.tile(self.theta, (len(factors), 1)),
@@ -75,11 +76,15 @@ class Replicates:
             if not going.any():
                 break
             last = np.where(going, sizes, 0.0)
-            gradients = sum(self._gradients(part, thetas) for part in parts)
-        moved = np.max([np.abs(_moves(part.rows, thetas - self.theta)).max(axis=(0, 2)) for part in parts], axis=0)
-        moved = np.maximum(moved, np.abs(self.problem.layout.extra((thetas - self.theta).T)).max(axis=0, initial=0.0))
-        reach = FARTHEST * (self.problem.tally.sd if self.problem.family.kind == "censored" else 1.0)
-        return [theta if is_sound else None for theta, is_sound in zip(thetas, settled & (moved < reach), strict=True)]
+            gradients = total(self._gradients(part, thetas) for part in parts)
+        sound = settled & self._is_near(thetas - self.theta)
+        return [theta if is_sound else None for theta, is_sound in zip(thetas, sound, strict=True)]
+
+    def _is_near(self, changes: Array) -> Array:
+        problem = self.problem
+        unit = problem.tally.sd if problem.family.kind == "censored" else 1.0
+        moves = [np.abs(_moves(rows, changes)).max(axis=(0, 2)) / unit for rows, _ in self.blocks]
+        return np.max([*moves, *np.abs(problem.layout.extra(changes.T))], axis=0) < FARTHEST
 
     def _weighted(self, rows: Rows, factors: Array) -> _Weighted:
         weights = factors if rows.block.weight is None else factors * rows.block.weight

@@ -4,7 +4,7 @@ A column of the design is a part that the values settle times a part that they l
 indexes of one that was read in full, plus a few columns times numbers of its own: for a category's level, a constant.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -78,7 +78,7 @@ def shifted(index: Array, shifts: Sequence[Shift], theta: Array) -> Array:
     return found
 
 
-def find_sweeps(layout: Layout, situations: dict[int, Sequence[Change]]) -> Iterator[Sweep]:
+def find_sweeps(layout: Layout, situations: Mapping[int, Sequence[Change]]) -> Iterator[Sweep]:
     """A situation that is in none of them has to be read by itself."""
     alike: dict[tuple[frozenset[str], int | None], dict[int, dict[str, Any]]] = {}
     for member, changes in situations.items():
@@ -136,7 +136,7 @@ class _Split:
 
     def sound(self) -> Array:
         """The situations whose values cannot be the reason that a row has no prediction."""
-        sound = np.isfinite(self.settled).all(axis=1)
+        sound = np.asarray(np.isfinite(self.settled).all(axis=1))
         for i in self.set & self.design.coding.categories.keys():
             sound &= self.factors[i] >= 0
         for cell in self.design.blind:
