@@ -23,6 +23,7 @@ LARGEST_BLOCK = 100_000
 SMALLEST_BLOCK = 256
 PILOT_SHARE = 16
 SMALLEST_PILOT = 2_048
+PILOT_ROWS_EACH = 25
 PILOT_RUNS = 400
 """A pilot takes about this many runs of rows from all over the data, so that sorted rows do it no harm."""
 
@@ -38,6 +39,8 @@ class Plan:
     def spans(self, portion: Portion) -> list[slice]:
         stride = self.selection.stride
         count = portion.count // stride
+        if 0 < count <= 2 * SMALLEST_PILOT and count * self.numbers <= BLOCK_NUMBERS:
+            return [slice(0, portion.count)]
         # Python's share of the work grows with the columns, so wide blocks may take up to twice the room.
         most = int(BLOCK_NUMBERS / self.numbers * min(1 + self.numbers / 400, 2))
         most = min(max(most, SMALLEST_BLOCK), LARGEST_BLOCK)
@@ -45,7 +48,7 @@ class Plan:
         if count > 2 * SMALLEST_PILOT and count * self.numbers > BLOCK_NUMBERS // 2:
             blocks += blocks % 2  # an even number leaves neither of two cores idle
         size = -(-count // max(blocks, 1))
-        size += -size % TILE if size > 16 * TILE else 0
+        size += -size % TILE if size > 8 * TILE else 0
         return [slice(start * stride, (start + size) * stride) for start in range(0, count, max(size, 1))]
 
     def item(self, portion: Portion, span: slice) -> Any:
@@ -133,7 +136,8 @@ class Sample(Generic[Item]):
         return Sample(self.pieces, self.roles, plan, self.portion, None, whole, self.every)
 
     def sized(self, numbers: int) -> "Sample[Item]":
-        return replace(self, plan=replace(self.plan, numbers=numbers), memory=None)
+        plan = Plan(self.plan.selection, self.plan.views, numbers)
+        return Sample(self.pieces, self.roles, plan, self.portion, None, self.whole, self.every)
 
     def remembering(self) -> "Sample[Item]":
         """Keep items, which must be `Memorable`, between passes, in less room than one copy of the columns."""
@@ -143,16 +147,20 @@ class Sample(Generic[Item]):
         numbers = self.portion.count // self.plan.selection.stride * self.plan.numbers
         return replace(self, memory=Memory(room, packed=numbers > 3 * BLOCK_NUMBERS))
 
+    def pilot_every(self, parameters: int) -> int:
+        """One observation in this many is in the pilot."""
+        count = (self.pieces.count if self.portion is None else self.portion.count) // self.plan.selection.stride
+        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, PILOT_ROWS_EACH * parameters))
+        return every if every >= 4 else 1
+
     def pilot(self, parameters: int) -> "Sample[Item]":
         """A small part of the rows that says roughly what all would. With few rows, it is all of them."""
-        stride, portion = self.plan.selection.stride, self.portion
-        count = (self.pieces.count if portion is None else portion.count) // stride
-        every = min(PILOT_SHARE, count // max(SMALLEST_PILOT, 50 * parameters))
-        if every < 4:
+        stride, portion, every = self.plan.selection.stride, self.portion, self.pilot_every(parameters)
+        if every == 1:
             return self
         if portion is not None:
             if every not in portion.pilots:
-                run = max(count // every // PILOT_RUNS, 1)
+                run = max(portion.count // stride // every // PILOT_RUNS, 1)
                 portion.pilots[every] = portion.runs(run * stride, every)
             portion = portion.pilots[every]
         return replace(self, portion=portion, memory=None, whole=self, every=every)
