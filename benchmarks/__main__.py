@@ -43,7 +43,7 @@ def matching(name):
 
 
 def show(result):
-    line = f"{result['name']:<19}{result['rows']:>10,} rows {page.duration(result['seconds']):>9}"
+    line = f"{result['name']:<21}{result['rows']:>10,} rows {page.duration(result['seconds']):>9}"
     line += f"   memory {page.memory(result):<9}"
     if best := fastest(result):
         line += f"{best[1]:6.1f}× {best[0]}"
@@ -52,7 +52,7 @@ def show(result):
     for name, peer in result["peers"].items():
         errors = "no errors" if peer["errors_gap"] is None else f"errors {peer['errors_gap']:.0e}"
         gaps = f"gaps in {peer['compared']}: estimates {peer['estimates_gap']:.0e}, {errors}"
-        print(f"    {name:<31}{page.duration(peer['seconds']):>9}   {gaps}{'' if peer['agrees'] else '   differs'}")
+        print(f"    {name:<33}{page.duration(peer['seconds']):>9}   {gaps}{'' if peer['agrees'] else '   differs'}")
     for name, reason in result["absent"].items():
         print(f"    {name}: {reason}")
     if "growth" in result:

@@ -32,9 +32,9 @@ def binary(random, rows, columns=10, shift=0.0):
     return additive(frame, events(random, index + shift))
 
 
-def classes(random, rows):
+def classes(random, rows, outcomes=5):
     frame, _ = predictors(random, rows, 10)
-    utility = ((frame - frame.mean()) / frame.std()).to_numpy() @ random.normal(0, 0.25, (10, 5))
+    utility = ((frame - frame.mean()) / frame.std()).to_numpy() @ random.normal(0, 0.25, (10, outcomes))
     return additive(frame, np.argmax(utility + random.gumbel(size=utility.shape), axis=1))
 
 

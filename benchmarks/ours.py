@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ import ogive as og
 from .job import answer
 
 REPLICATES = 200
+GRID = np.linspace(-2, 2, 100).tolist()
+CUTOFFS = [0.1, 0.3, 0.5, 0.7, 0.9]
 
 
 def fitted(job):
@@ -55,6 +58,108 @@ def predict(interval):
         return run
 
     return prepare
+
+
+def after_fit(call):
+    """Times `call(model, job)` alone."""
+    return lambda job: partial(call, fitted(job), job)
+
+
+def with_fit(call):
+    """Times the fit too, because a model remembers what these calls work out."""
+    return lambda job: lambda: call(fitted(job), job)
+
+
+def in_order(table, estimate="estimate", error="std_error"):
+    """All of a table's rows under one name."""
+    return {"rows": (table[estimate], error and table[error])}
+
+
+@after_fit
+def all_effects(model, job):
+    return in_order(model.effects())
+
+
+@after_fit
+def margins_on_grid(model, job):
+    return in_order(model.average_predictions({"x0": GRID}))
+
+
+@after_fit
+def margins_by_group(model, job):
+    return in_order(model.average_predictions(by="g"))
+
+
+@after_fit
+def scenario(model, job):
+    return in_order(model.scenario({"x0": 1}))
+
+
+@after_fit
+def gaps(model, job):
+    table = model.gaps("plan")
+    adjusted = np.array(table["kind"]) == "adjusted"
+    return {"rows": (table["estimate"][adjusted], table["std_error"][adjusted])}
+
+
+@after_fit
+def predict_outcomes(model, job):
+    return {"probability": (model.predict(job.frame, interval=False, wide=True)["1"], None)}
+
+
+@after_fit
+def cutoffs(model, job):
+    table = model.cutoffs(job.frame)
+    return {"sensitivity": (table["sensitivity"][np.isin(table["cutoff"], CUTOFFS)], None)}
+
+
+@after_fit
+def calibration(model, job):
+    return in_order(model.calibration(job.frame), "observed", None)
+
+
+@after_fit
+def confusion(model, job):
+    return in_order(model.confusion(job.frame), "count", None)
+
+
+@after_fit
+def residuals(model, job):
+    return in_order(model.residuals("deviance"), "residual", None)
+
+
+@after_fit
+def simulate(model, job):
+    return {"rate": (model.simulate(job.frame)["y"].mean(), None)}
+
+
+def specification(test):
+    return after_fit(lambda model, job: in_order(getattr(model, test)(), "statistic", None))
+
+
+@with_fit
+def save_and_load(model, job):
+    model.save(job.folder / "model.json")
+    return estimates(og.load(job.folder / "model.json"))
+
+
+@with_fit
+def compare(model, job):
+    others = (og.fit(job.formula, job.frame, model=name) for name in ("lpm", "probit"))
+    return {"characters": (len(str(og.compare(model, *others))), None)}
+
+
+@with_fit
+def plot(model, job):
+    charts = [model.plot(kind) for kind in ("effects", "roc", "calibration")]
+    charts += [model.plot(kind, "x0", others="observed") for kind in ("predictions", "effect_curve")]
+    return {"charts": (len(charts), None)}
+
+
+@with_fit
+def report(model, job):
+    model.report(job.folder / "report.md")
+    return {"bytes": ((job.folder / "report.md").stat().st_size, None)}
 
 
 def evaluate(job):

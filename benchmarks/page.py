@@ -13,6 +13,7 @@ from .workloads import GROUPS
 
 DOCS = Path(__file__).parents[1] / "docs"
 PACKAGES = ["ogive", "numpy", "polars", "statsmodels", "scikit-learn", "glum", "pyfixest", "statspai", "xlogit"]
+PACKAGES += ["smmargins"]
 TELLING_BYTES = 4e6
 """Below this many bytes of data, fixed costs hide how memory grows."""
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from .job import answer
-from .ours import REPLICATES
+from .ours import CUTOFFS, GRID, REPLICATES
 
 TOLERANCE = 1e-8
 SCRIPT = """
@@ -21,7 +21,7 @@ print(json.dumps({name: [row["dy/dx"], row["Std. Err."]] for name, row in effect
 
 
 def _statsmodels_fit(job):
-    make = getattr(import_module("statsmodels.formula.api"), job.model)
+    make = getattr(import_module("statsmodels.formula.api"), job.model.replace("mlogit", "mnlogit"))
     return lambda: make(job.formula, job.frame).fit(disp=0)
 
 
@@ -101,6 +101,53 @@ def statsmodels_bootstrap(job):
     return run
 
 
+def statsmodels_residuals(job):
+    result = _statsmodels_fit(job)()
+
+    def run():
+        result._cache.clear()
+        return {"rows": (np.asarray(result.resid_dev), None)}
+
+    return run
+
+
+def statsmodels_link_test(job):
+    import statsmodels.api as sm
+
+    full = _statsmodels_fit(job)()
+
+    def run():
+        index = full.model.exog @ full.params.to_numpy()
+        refit = sm.Logit(full.model.endog, np.column_stack([np.ones(len(index)), index, index**2])).fit(disp=0)
+        return {"rows": (refit.tvalues[2:] ** 2, None)}
+
+    return run
+
+
+def _smmargins(ask):
+    """`ask(margins, job)` gives results whose rows, joined, are in the order of ogive's."""
+
+    def prepare(job):
+        from smmargins import Margins
+
+        result = _statsmodels_fit(job)()
+
+        def run():
+            found = ask(Margins(result), job)
+            return {"rows": (np.ravel(found.estimate), np.ravel(found.se))}
+
+        return run
+
+    return prepare
+
+
+smmargins_effects = _smmargins(lambda margins, job: margins.dydx(job.predictors))
+smmargins_grid = _smmargins(lambda margins, job: margins.predict(atexog={"x0": GRID}))
+smmargins_groups = _smmargins(lambda margins, job: margins.predict(over="g"))
+smmargins_step = _smmargins(lambda margins, job: margins.dydx("x0", count=True))
+smmargins_gaps = _smmargins(lambda margins, job: margins.dydx("plan"))
+
+
 def statsmodels_script(job):
     import_module("statsmodels")
     arguments = [sys.executable, "-c", SCRIPT, job.csv, job.formula]
@@ -174,6 +221,37 @@ def sklearn_evaluate(job):
         return answer(["auc", "brier", "log_loss", "accuracy"], [*found, metrics.accuracy_score(y, p > 0.5)])
 
     return run
+
+
+def sklearn_cutoffs(job):
+    from sklearn.metrics import roc_curve
+
+    score = _scorer(job)
+
+    def run():
+        _, hits, thresholds = roc_curve(job.frame["y"], score(), drop_intermediate=False)
+        return {"sensitivity": (hits[np.searchsorted(-thresholds, -np.array(CUTOFFS)) - 1], None)}
+
+    return run
+
+
+def sklearn_calibration(job):
+    from sklearn.calibration import calibration_curve
+
+    score = _scorer(job)
+    return lambda: {"rows": (calibration_curve(job.frame["y"], score(), n_bins=10, strategy="quantile")[0], None)}
+
+
+def sklearn_confusion(job):
+    from sklearn.metrics import confusion_matrix
+
+    score = _scorer(job)
+    return lambda: {"rows": (confusion_matrix(job.frame["y"], (score() > 0.5).astype(int)).ravel(), None)}
+
+
+def sklearn_simulate(job):
+    score, random = _scorer(job), np.random.default_rng(0)
+    return lambda: {"rate": (job.frame.assign(y=random.random(len(job.frame)) < score())["y"].mean(), None)}
 
 
 def sklearn_cross_validate(job):
