@@ -23,7 +23,7 @@ from ogive.postfit.changes import as_column, changed
 from ogive.postfit.estimable import Omissions
 from ogive.postfit.estimands import Estimand, Level
 from ogive.postfit.estimates import NO_VARIANCE, beside
-from ogive.postfit.labels import picked
+from ogive.postfit.long_columns import picked
 from ogive.postfit.reducers import Singly, Sums
 from ogive.postfit.rows import data_notes, some_rows
 from ogive.postfit.scope import Scope

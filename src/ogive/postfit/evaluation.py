@@ -61,6 +61,10 @@ def cutoffs(fit: Fit, data: Any, costs: Any) -> Table:
 
 
 def _between_cutoffs(grid: Array, rows: Scored) -> Array:
+    if rows.block.weight is None:  # sorting the rows is many times quicker than looking each one up
+        classes = (np.sort(np.compress(rows.y == each, rows.predicted[0])) for each in (0, 1))
+        counts = [np.diff(np.searchsorted(each, grid, "right"), prepend=0, append=len(each)) for each in classes]
+        return np.array(counts, float).T
     cells = np.searchsorted(grid, rows.predicted[0]) * 2 + rows.y
     return np.bincount(cells, rows.weight, 2 * len(grid) + 2).reshape(-1, 2)
 

@@ -11,7 +11,6 @@ from ogive.arguments import column_names
 from ogive.columns import Array, Frame
 from ogive.data import Source
 from ogive.design.layout import Layout, Reading
-from ogive.engine.sums import on_threads
 from ogive.fitting.cases import Cases
 from ogive.fitting.fit import Fit
 from ogive.fitting.problem import working_numbers
@@ -19,6 +18,7 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block, Selection, stored_values
 from ogive.numerics.tails import critical_value
 from ogive.postfit.estimates import FIXED_EFFECTS_NOTE, beside, estimate_columns
+from ogive.postfit.long_columns import joined
 from ogive.postfit.reducers import Singly
 from ogive.postfit.responses import Derivatives, responses
 from ogive.postfit.rows import roles_of, source_of
@@ -209,19 +209,13 @@ def _problems(blocks: list[Predicted], repeats: int = 1) -> "pl.Series":
     return pl.Series("problem", np.repeat(np.concatenate(parts), repeats).tolist(), pl.String)
 
 
-def _joined(blocks: list[Predicted], name: str) -> Array:
-    return np.concatenate([block.numbers[name] for block in blocks], axis=1)
-
-
 def _columns(fit: Fit, target: Target, blocks: list[Predicted], wide: bool, interval: bool) -> dict[str, Any]:
     import polars as pl
 
     outcomes, blocks = target.outcomes, blocks or [_empty(target, interval)]
     repeats = 1 if wide else len(outcomes)
-    rows = np.concatenate([block.rows for block in blocks])
-    numbers = blocks[0].numbers
-    if len(blocks) > 1:
-        numbers = dict(zip(numbers, on_threads(partial(_joined, blocks), list(numbers)), strict=True))
+    rows, *joint = joined(list(zip(*((block.rows, *block.numbers.values()) for block in blocks), strict=True)))
+    numbers = dict(zip(blocks[0].numbers, joint, strict=True))
     columns: dict[str, Any] = {"row": np.repeat(rows, repeats) if repeats > 1 else rows}
     if repeats > 1:
         columns["outcome"] = pl.Series(outcomes).gather(np.tile(np.arange(repeats), len(rows)))

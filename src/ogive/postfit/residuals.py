@@ -16,7 +16,7 @@ from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.survey import Size
 from ogive.numerics.tails import critical_value
-from ogive.postfit.labels import picked
+from ogive.postfit.long_columns import joined, picked
 from ogive.postfit.means import errors_of_means, lacking_notes, sampling
 from ogive.postfit.ranking import Bins, Values, binned
 from ogive.postfit.rows import some_rows
@@ -56,7 +56,7 @@ def residuals(fit: Fit, kind: str, bins: int | None, data: Any) -> Table:
             columns, f"Mean {kind} residuals, in bins of the fitted value", lacking_notes(fit, sample), level=0.95
         )
     blocks = some_rows(list(sample.map(partial(_by_row, values))) or None)
-    rows, outcomes, *numbers = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    rows, outcomes, *numbers = joined(list(zip(*blocks, strict=True)))
     columns = {"row": rows.astype(np.int64, copy=False), "outcome": picked(Target.of(fit).outcomes, outcomes)}
     columns |= dict(zip(("observed", "fitted", "residual", "loglik"), numbers, strict=True))
     return Table(columns, f"{kind.capitalize()} residuals")
@@ -113,18 +113,28 @@ def _residuals(family: Family, extra: Array, kind: str, rows: Scored, outcome: i
         return residual
     if kind == "pearson" and (variance := family.variance(fitted, extra)) is not None:
         return residual / np.sqrt(variance)
-    if kind == "deviance" and (best := family.best_index(rows.y)) is not None:
-        highest, own = (family.loglik(family.response(rows.y), index, extra, 0) for index in (best[None], rows.index))
-        return np.sign(residual) * np.sqrt(2 * np.maximum(highest.value - own.value, 0.0))
+    if kind == "deviance" and family.best_index(rows.y[:1]) is not None:
+        return np.sign(residual) * np.sqrt(_deviance(family, extra, rows))
     raise OptionError(f'{kind.capitalize()} residuals have no meaning for this model: use kind="response".', "kind")
+
+
+def _deviance(family: Family, extra: Array, rows: Scored) -> Array:
+    if family.kind == "binary":  # the best index fits exactly
+        return rows.residual(0) ** 2 if family.name == "lpm" else np.maximum(-2 * rows.loglik, 0.0)
+    highest = family.loglik(family.response(rows.y), np.asarray(family.best_index(rows.y))[None], extra, 0)
+    return 2 * np.maximum(highest.value - rows.loglik, 0.0)
 
 
 def _by_row(values: Values, rows: Scored) -> list[Array]:
     """Columns with an entry for each row and outcome, or in long data for each input row."""
     count, size = rows.predicted.shape
-    observed, residual = (np.array([each(rows, q) for q in range(count)]) for each in (Scored.observed, values))
-    positions = rows.block.frame.positions().reshape(size, -1).T
-    parts = np.broadcast_arrays(positions, np.arange(count)[:, None], observed, rows.predicted, residual, rows.loglik)
+
+    def by_outcome(each: Values) -> Array:
+        return each(rows, 0) if count == 1 else np.array([each(rows, q) for q in range(count)])
+
+    positions, outcomes = rows.block.frame.positions().reshape(size, -1).T, np.arange(count, dtype=np.uint8)[:, None]
+    numbers = by_outcome(Scored.observed), rows.predicted, by_outcome(values), rows.loglik
+    parts = np.broadcast_arrays(positions, outcomes, *numbers)
     columns = [part.T.ravel() for part in parts]
     shown = (columns[0] >= 0) & ~np.isnan(columns[2])
     return columns if shown.all() else [column[shown] for column in columns]

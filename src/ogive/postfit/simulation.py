@@ -26,21 +26,22 @@ def simulate(fit: Fit, data: Any, seed: int) -> "pl.DataFrame":
     index = np.concatenate(
         [np.zeros((layout.index_count, 0)), *sample.map(lambda b: _index(layout, fit.theta, b))], axis=1
     )
-    rows = np.concatenate([np.zeros(0, np.intp), *sample.map(lambda block: block.frame.positions())])
     unknown = np.isnan(index)
-    drawn = fit.family.draw(np.where(unknown, 0.0, index), fit.extra, random).astype(float)
+    index[unknown] = 0.0
+    drawn, is_unknown = fit.family.draw(index, fit.extra, random), unknown.any(axis=0)
     columns = {}
     if gate := fit.outcome.gate:
         columns[gate.expr.name] = _yes_or_no(fit, gate, np.where(unknown[1], -1, ~np.isnan(drawn)))
-    drawn[unknown.any(axis=0)] = np.nan
     name = fit.outcome.expr.name
     if layout.long:
+        rows = np.concatenate([np.zeros(0, np.intp), *sample.map(lambda block: block.frame.positions())])
         chosen = np.full(sample.pieces.count + 1, -1)  # the last place takes the stand-ins
-        chosen[rows] = np.where(np.isnan(drawn)[:, None], -1, drawn[:, None] == np.arange(layout.stride)).ravel()
+        chosen[rows] = np.where(is_unknown[:, None], -1, drawn[:, None] == np.arange(layout.stride)).ravel()
         columns[name] = _yes_or_no(fit, fit.outcome, chosen[:-1])
     elif fit.family.outcomes:
-        columns[name] = outcome_series(fit, name, np.nan_to_num(drawn, nan=-1).astype(np.intp))
+        columns[name] = outcome_series(fit, name, np.where(is_unknown, np.int8(-1), drawn.astype(np.int8)))
     else:
+        drawn = np.where(is_unknown, np.nan, drawn)
         columns[name] = pl.Series(drawn, nan_to_null=True).cast(pl.Int64 if fit.family.kind == "count" else pl.Float64)
     frame = pl.concat(source.originals(source.names), how="vertical_relaxed") if source.names else pl.DataFrame()
     return frame.with_columns(**columns)
