@@ -139,6 +139,11 @@ def test_a_value_without_a_prediction_spoils_no_other():
     assert all((row["problem"] is None) == (row["estimate"] is not None) for row in rows)
 
 
+@pytest.mark.parametrize("name", ["clogit", "nested_logit"])
+def test_a_change_that_moves_all_utilities_alike_is_exactly_nothing(name):
+    assert not numbers(fitted(name).scenario({"x": (0, 1)}, by="g")).any()
+
+
 def test_a_long_table_has_the_labels_of_a_short_one():
     model, data = fitted("mlogit"), shoppers()[:4_000].assign(g=lambda rows: rows.g.mask(rows.index == 1))
     options = {"average": False, "at": {"z": 2}, "by": "h"}

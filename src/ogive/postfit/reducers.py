@@ -21,6 +21,7 @@ Gradient: TypeAlias = Sequence[tuple[Sequence[Slot | Shift], Derivatives]]
 """A sum of parts, each the derivatives in the inputs that some slots feed."""
 
 FEW_PULLS = 8
+ROUNDING = 1e-14
 
 
 class Reducer(Protocol):
@@ -74,6 +75,8 @@ class Sums:
 
     def difference(self, left: Array, right: Array) -> Array:
         found = left - right
+        # Equal predictions would leave only rounding, which a standard error of rounding could make significant.
+        found[..., -2, :][np.abs(found[..., -2, :]) < ROUNDING * np.abs(left[..., -2, :])] = 0.0
         found[..., -1, :] = left[..., -1, :]
         return found
 
@@ -109,7 +112,7 @@ class Singly:
     def finish(self, result: Pulled) -> Array:
         variance = self.variance(result)
         # A difference of equal predictions leaves only rounding, of either sign.
-        variance[(variance < 0) & (np.abs(result.value) < 1e-14)] = 0.0
+        variance[(variance < 0) & (np.abs(result.value) < ROUNDING)] = 0.0
         return np.stack([result.value, variance], axis=-2)
 
     def variance(self, result: Pulled) -> Array:
