@@ -1,5 +1,9 @@
 """What every contender is given, and what it hands back."""
 
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -36,6 +40,18 @@ class Job:
         path = self.folder / f"{len(self.frame)}.csv"
         self.polars.write_csv(path)
         return path
+
+    def process(self, *arguments: Any) -> Callable[[], Any]:
+        """A call that runs Python anew, with modules compiled as pip leaves them, and reads the JSON printed."""
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": str(self.folder / "compiled")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+        def run() -> Any:
+            done = subprocess.run([sys.executable, *arguments], capture_output=True, check=True, env=environment)
+            return json.loads(done.stdout)
+
+        run()
+        return run
 
 
 Contender = Callable[[Job], Callable[[], Answer]]

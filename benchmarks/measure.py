@@ -92,7 +92,7 @@ def race(workload, contender, job, rehearsal, mine):
 
 def rehearse(workload, contender, rehearsal):
     """Pay for imports and compilation on a few rows, which may be too few to fit."""
-    if workload.ours is not ours.command:
+    if workload.ours not in (ours.command, ours.script):
         with suppress(Exception):
             contender(rehearsal)()
 

@@ -1,8 +1,5 @@
 """ogive's side of each workload."""
 
-import json
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -14,6 +11,12 @@ from .job import answer
 REPLICATES = 200
 GRID = np.linspace(-2, 2, 100).tolist()
 CUTOFFS = [0.1, 0.3, 0.5, 0.7, 0.9]
+RESIDUAL_COLUMNS = ["fitted", "residual", "loglik"]
+SCRIPT = """
+import json, sys
+import ogive as og
+print(json.dumps(og.logit(sys.argv[2], sys.argv[1]).effects().rows()))
+"""
 
 
 def fitted(job):
@@ -125,7 +128,8 @@ def confusion(model, job):
 
 @after_fit
 def residuals(model, job):
-    return in_order(model.residuals("deviance"), "residual", None)
+    table = model.residuals("deviance")
+    return answer(RESIDUAL_COLUMNS, (table[name] for name in RESIDUAL_COLUMNS))
 
 
 @after_fit
@@ -193,10 +197,14 @@ def read(job):
 
 
 def command(job):
-    arguments = [sys.executable, "-m", "ogive", "fit", job.csv, job.formula, "--json"]
+    process = job.process("-m", "ogive", "fit", job.csv, job.formula, "--json")
+    return lambda: _by_variable(process()["effects"])
 
-    def run():
-        rows = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)["effects"]
-        return {row["variable"]: (row["estimate"], row["std_error"]) for row in rows}
 
-    return run
+def script(job):
+    process = job.process("-c", SCRIPT, job.csv, job.formula)
+    return lambda: _by_variable(process())
+
+
+def _by_variable(rows):
+    return {row["variable"]: (row["estimate"], row["std_error"]) for row in rows}

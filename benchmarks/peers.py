@@ -1,15 +1,12 @@
 """The Python peers, each called in the quickest way that reaches the same precision."""
 
-import json
-import subprocess
-import sys
 from importlib import import_module
 
 import numpy as np
 import polars as pl
 
 from .job import answer
-from .ours import CUTOFFS, GRID, REPLICATES
+from .ours import CUTOFFS, GRID, REPLICATES, RESIDUAL_COLUMNS
 
 TOLERANCE = 1e-8
 SCRIPT = """
@@ -106,7 +103,8 @@ def statsmodels_residuals(job):
 
     def run():
         result._cache.clear()
-        return {"rows": (np.asarray(result.resid_dev), None)}
+        columns = result.predict(), np.asarray(result.resid_dev), result.model.loglikeobs(result.params)
+        return answer(RESIDUAL_COLUMNS, columns)
 
     return run
 
@@ -150,8 +148,7 @@ smmargins_gaps = _smmargins(lambda margins, job: margins.dydx("plan"))
 
 def statsmodels_script(job):
     import_module("statsmodels")
-    arguments = [sys.executable, "-c", SCRIPT, job.csv, job.formula]
-    return lambda: json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
+    return job.process("-c", SCRIPT, job.csv, job.formula)
 
 
 def _pipeline(job, solver):

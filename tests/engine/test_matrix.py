@@ -48,3 +48,25 @@ def test_products_of_two_matrices(first, second, rows):
     weight, middle = rng.normal(size=rows), rng.normal(size=(left.width, right.width))
     assert_allclose(left.cross(right, weight), X.T * weight @ Z, atol=1e-10)
     assert_allclose(left.between(middle, right), (X @ middle * Z).sum(axis=1), atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("rows", [1, 5_000])
+@pytest.mark.parametrize("count", [1, 12])
+def test_many_vectors_at_once(shape, rows, count):
+    rng = np.random.default_rng(2)
+    matrix, X = both_ways(shape, rows, rng)
+    vectors, betas = rng.normal(size=(count, rows)), rng.normal(size=(count, matrix.width))
+    assert_allclose(matrix.times(betas), betas @ X.T, atol=1e-11)
+    assert_allclose(matrix.add_each(list(vectors)), vectors @ X, atol=1e-10)
+    assert_allclose(list(matrix.cross_each(matrix, list(vectors))), [X.T * each @ X for each in vectors], atol=1e-10)
+
+
+@np.errstate(all="ignore")
+def test_a_wide_product_is_rough_only_if_allowed():
+    rng = np.random.default_rng(3)
+    dense, weight = rng.normal(size=(120, 500)), -rng.random(500)
+    for unit in (1.0, 1e-30, 1e30):
+        matrix, expected = Matrix(120, dense * unit, slice(120)), dense * weight @ dense.T
+        assert_allclose(matrix.cross(matrix, weight) / unit**2, expected, atol=1e-11)
+        assert_allclose(matrix.cross(matrix, weight, rough=True) / unit**2, expected, atol=1e-3)

@@ -81,3 +81,41 @@ def test_a_slow_climb_asks_for_the_reason():
     with pytest.raises(SeparationError):
         maximise(rising, np.zeros(1), np.ones(1), watcher=Reason())
     assert maximise(hill, TOP + 0.1, np.ones(3), watcher=Reason()).theta == pytest.approx(TOP)
+
+
+def counts(rows, share=1.0):
+    """A Poisson likelihood on a share of some rows, scaled up to all of them, that lists the orders asked for."""
+    rng = np.random.default_rng(0)
+    x = np.vstack([np.ones(rows), rng.normal(size=(3, rows))])
+    x, y = x[:, : int(share * rows)], rng.poisson(np.exp([0.1, 0.3, -0.2, 0.1] @ x))[: int(share * rows)]
+
+    def function(theta, order):
+        function.orders.append(order)
+        mean = np.exp(theta @ x)
+        information = (x * mean) @ x.T / share if order > 1 else None
+        return Point((y @ (theta @ x) - mean.sum()) / share, x @ (y - mean) / share, information)
+
+    function.orders = []
+    return function
+
+
+def test_a_guide_that_knows_the_bend_saves_a_pass():
+    part = counts(200_000, 1 / 4)
+    exact = maximise(counts(200_000), np.zeros(4), np.ones(4))
+    passes = []
+    for gradient in (None, lambda theta: part(theta, 1).gradient):
+        whole = counts(200_000)
+        top = maximise(whole, exact.theta + 2e-4, np.ones(4), guide=Guide(None, 2.0, 0.01, gradient))
+        assert top.theta == pytest.approx(exact.theta, abs=1e-13)
+        assert top.covariance == pytest.approx(exact.covariance, rel=1e-6, abs=1e-13)
+        passes.append(len(whole.orders))
+    assert passes == [3, 2]
+
+
+@pytest.mark.parametrize(("cost", "most_hessians"), [(1.0, 9), (20.0, 3)])
+def test_dear_hessians_are_rare_and_the_last_is_exact(cost, most_hessians):
+    function = counts(2_000)
+    top = maximise(function, np.zeros(4), np.ones(4), guide=Guide(None, cost))
+    assert top.theta == pytest.approx(maximise(counts(2_000), np.zeros(4), np.ones(4)).theta, abs=1e-13)
+    assert function.orders[-1] == 2 and (1 in function.orders) == (cost > 1)
+    assert sum(order > 1 for order in function.orders) <= most_hessians

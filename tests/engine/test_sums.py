@@ -63,3 +63,21 @@ def test_blas_gets_its_threads_back_after_callers_that_overlap():
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
     assert blas_threads() == before
+
+
+def test_a_panic_on_another_thread_reaches_the_caller():
+    class Panic(BaseException):
+        pass
+
+    def work(item):
+        raise Panic
+
+    with pytest.raises(Panic):
+        list(on_threads(work, range(20)))
+
+
+def test_a_caller_that_stops_reading_holds_up_nobody():
+    paused = on_threads(abs, range(1_000))
+    assert next(paused) == 0
+    assert sum(on_threads(abs, range(100))) == 4_950
+    paused.close()

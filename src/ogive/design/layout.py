@@ -156,6 +156,15 @@ class Reading:
         slots += [Slot(layout.index_count + e, ONE, slice(first + e, first + e + 1)) for e in range(layout.extra_count)]
         return Indexes(slots, layout.index_count, self.rows, layout.size, self._offset(shifts))
 
+    def at(self, theta: Array) -> tuple[Indexes, Array]:
+        """The indexes and their values. An infinite or missing number shows in those, and is only then looked for."""
+        if not (self.layout.long or self.layout.removed) and theta.all():
+            indexes = self.indexes(checked=False)
+            if np.isfinite(np.add.reduce(values := indexes.values(theta), None)):
+                return indexes, values
+        indexes = self.indexes()
+        return indexes, indexes.values(theta)
+
     def _offset(self, shifts: list[tuple[int, Array]]) -> Array | None:
         layout = self.layout
         absent = self.frame.positions().reshape(-1, layout.stride).T < 0 if layout.long else np.zeros(0, bool)

@@ -8,6 +8,8 @@ from ogive.columns import Array
 
 ROUGHLY = 3
 """The order of a Hessian that only has to steer, so that a few digits will do."""
+FREE = 1.2
+"""A Hessian that costs less than this many gradients is always taken."""
 POOR_RATE = 0.07
 """Steps that leave more of the error than this tend to get worse, so a Hessian is not put off on a tie."""
 PATIENCE = 2.0
@@ -54,9 +56,9 @@ class Pacer:
             self.rate = (size / recent[0]) ** (1 / (len(recent) - 1))
             self.worst_rate = max(self.worst_rate, self.rate)
         error = self._left_by_hessian(size) if exact else size * self.rate
-        if error <= self.target:
-            return 2
         cost = self.guide.hessian_cost
+        if error <= self.target or cost < FREE:
+            return 2
         if self.rate >= 1 or len(self.sizes) > PATIENCE * cost:
             return ROUGHLY
         now, later = self._after_hessian(error), self._after_hessian(error * self.rate)

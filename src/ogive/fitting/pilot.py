@@ -9,7 +9,7 @@ import numpy as np
 from ogive.columns import Array
 from ogive.design.matrix import NARROW
 from ogive.engine.newton import Point, maximise
-from ogive.engine.pacing import ROUGHLY, Guide
+from ogive.engine.pacing import FREE, ROUGHLY, Guide
 from ogive.errors import ConvergenceError
 from ogive.fitting.problem import Likelihood, Problem
 from ogive.fitting.selection import Block
@@ -86,7 +86,7 @@ def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm |
     except ConvergenceError:
         return None
     cost, rate = _hessian_cost(problem, problem.size.observations), min(1.2 * math.sqrt(size / count), 0.5)
-    inverse = top.covariance[:size, :size] * share if cost > 1.2 else None
+    inverse = top.covariance[:size, :size] * share if cost >= FREE else None
     gradient = (lambda theta: pilot(theta, 1).gradient / share) if count > max(SHARP_ROWS, 600 * size) else None
     return Warm(top.theta[:size], top.value / share, Guide(inverse, cost, rate, gradient))
 

@@ -38,7 +38,7 @@ def _eliminate(matrix: Array) -> Eliminated | None:
     if (
         len(diagonal) < SMALLEST_BLOCK
         or not diagonal.min() > 0
-        or np.count_nonzero(matrix[block, block]) > len(diagonal)
+        or np.count_nonzero(matrix[block, block] != 0) > len(diagonal)
     ):
         return None
     others = np.delete(np.arange(len(matrix)), block)
@@ -135,7 +135,7 @@ def variances(jacobian: Array, covariance: Array) -> Array:
     if jacobian.ndim != 2 or min(jacobian.shape) < 2 * SMALLEST_BLOCK:
         return ((jacobian @ covariance) * jacobian).sum(axis=-1)
     found = np.einsum("ij,ij,j->i", jacobian, jacobian, covariance.diagonal())
-    mixed = np.count_nonzero(jacobian, axis=1) > 1
+    mixed = np.count_nonzero(jacobian != 0, axis=1) > 1
     found[mixed] = ((jacobian[mixed] @ covariance) * jacobian[mixed]).sum(axis=-1)
     return found
 

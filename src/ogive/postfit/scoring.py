@@ -103,7 +103,7 @@ def _score(target: Target, outcome: Outcome, block: Block) -> Scored | None:
 
 def _index(layout: Layout, theta: Array, outcome: Outcome, block: Block, y: Array) -> Array:
     """NaN in rows that cannot be scored."""
-    index = Reading(layout, block.frame).indexes().values(theta)
+    index = Reading(layout, block.frame).at(theta)[1]
     if outcome.gate:
         selected = outcome.gate.read(block.frame)
         index[0] = np.where(selected == 0, 0.0, np.where(np.isnan(y), np.nan, index[0]))

@@ -48,7 +48,7 @@ def simulate(fit: Fit, data: Any, seed: int) -> "pl.DataFrame":
 
 
 def _index(layout: Layout, theta: Array, block: Block) -> Array:
-    return Reading(layout, block.frame).indexes().values(theta)
+    return Reading(layout, block.frame).at(theta)[1]
 
 
 def _yes_or_no(fit: Fit, outcome: Outcome, codes: Array) -> "pl.Series":
