@@ -123,13 +123,11 @@ class PandasGrid(Grid):
 
         # From pandas 3, an edit copies any data that a second frame shares.
         self._frame = frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-        self._keys = frame.columns.tolist()
-        super().__init__(map(_flat, self._keys), len(frame))
+        self._frame.columns = pd.RangeIndex(frame.shape[1])  # the quickest to look up, and never repeated
+        super().__init__(map(_flat, frame.columns.tolist()), len(frame))
 
     def _series(self, name: str) -> Any:
-        position = self.position[name]
-        key = self._keys[position]
-        return self._frame[key] if isinstance(key, str) and not self.repeated else self._frame.iloc[:, position]
+        return self._frame[self.position[name]]
 
     def raw(self, name: str, role: Role) -> Raw:
         return from_pandas(self._series(name))

@@ -47,8 +47,15 @@ class Ordered(ManyOutcomes):
         if on == "link":
             yield eta
             return
-        for lower, upper in pairwise([eta.constant(-ENDLESS), *cuts, eta.constant(ENDLESS)]):
-            yield self.distribution.log_between(lower - eta, upper - eta).exp()
+        # A difference of upper tails keeps its digits where both lower ones round to 1.
+        lower, lower_tail = eta.constant(0.0), np.ones(1)
+        for cut in cuts:
+            upper, upper_tail = self.distribution.probability(cut - eta), self.distribution.cdf(eta.value - cut.value)
+            between = upper - lower
+            yield Jet(np.where(lower_tail < 0.5, lower_tail - upper_tail, between.value), between.first, between.second)
+            lower, lower_tail = upper, upper_tail
+        last = -lower
+        yield Jet(lower_tail, last.first, last.second)
 
     def margins(self, response: Array, index: Array) -> list[dict[int, Value]]:
         lower = len(self.outcomes)
