@@ -53,12 +53,9 @@ class Category:
                 table = np.array([*map(self.position, column.levels), -1], np.intp)
                 self._last[0] = (column.levels, table)
             return table.take(column.codes)
-        values, positions = self._numbers
         if (whole := _small_whole_numbers(column)) is not None:
-            table = np.full(whole.max(initial=0) + 1, -1, np.intp)
-            fits = (values >= 0) & (values < len(table)) & (values == np.floor(values))
-            table[values[fits].astype(np.intp)] = positions[fits]
-            return table.take(whole)
+            return self._by_number.take(whole, mode="clip")
+        values, positions = self._sorted_numbers
         nearest = np.minimum(np.searchsorted(values, column), len(values) - 1)
         return np.where(values[nearest] == column, positions[nearest], -1)
 
@@ -81,15 +78,27 @@ class Category:
         return loose
 
     @cached_property
-    def _numbers(self) -> tuple[Array, Array]:
-        known = {np.inf: -1}
+    def _numbers(self) -> dict[float, int]:
+        known = {math.inf: -1}
         for label, i in (*self.aliases.items(), *self._positions.items()):
             if not label.isalpha():
                 with suppress(ValueError):
                     if math.isfinite(number := float(label)):
                         known[number] = i
-        values = sorted(known)
-        return np.array(values), np.array([known[value] for value in values], np.intp)
+        return known
+
+    @cached_property
+    def _sorted_numbers(self) -> tuple[Array, Array]:
+        values = sorted(self._numbers)
+        return np.array(values), np.array([self._numbers[value] for value in values], np.intp)
+
+    @cached_property
+    def _by_number(self) -> Array:
+        """The position of each small whole number. The last entry stands for all larger ones."""
+        known = {int(value): i for value, i in self._numbers.items() if 0 <= value < _SMALL and value % 1 == 0}
+        table = np.full(max(known, default=-1) + 2, -1, np.intp)
+        table.put(list(known), list(known.values()))
+        return table
 
 
 def count_levels(column: Column, weight: Array | None, most: int) -> LevelCounts:
@@ -120,6 +129,10 @@ def levels_found(counts: LevelCounts, labels: Labels | None, most: int) -> tuple
 
 
 def _small_whole_numbers(column: Array) -> Array | None:
+    if column.dtype.kind in "iu":  # one negative or large value sets a high bit
+        return (
+            column.astype(np.intp, copy=False) if len(column) and 0 <= np.bitwise_or.reduce(column) < _SMALL else None
+        )
     if not len(column) or not (column.min() >= 0 and column.max() < _SMALL):
         return None
     whole = column.astype(np.intp, copy=False)

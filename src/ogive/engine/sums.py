@@ -123,8 +123,8 @@ def numerical_work() -> Iterator[None]:
         with _Blas.lock:
             _Blas.callers -= 1
             if not _Blas.callers:
-                _Blas.limit.restore_original_limits()
-                _let_go()
+                with _Blas.limit:  # leaving it restores the count, and lets go
+                    pass
 
 
 def _let_go() -> None:

@@ -175,7 +175,7 @@ def _few_events(problem: Problem) -> Iterator[str]:
     request, tally = problem.request, problem.tally
     if problem.family.kind in ("binary", "multinomial") and request.model != "lpm" and "penalty" not in request.options:
         design = problem.layout.designs[0]
-        terms, rarest = design.width - design.has_intercept, int(np.argmin(tally.counts))
+        terms, rarest = design.width - design.has_intercept, tally.counts.index(min(tally.counts))
         events = round(tally.counts[rarest] / problem.size.weight * problem.size.nobs)
         if events < EVENTS_PER_TERM * terms:
             remedy = 'fewer terms, or penalty="firth"' if problem.family.kind == "binary" else "fewer terms"

@@ -89,16 +89,19 @@ def _triangle(columns: Array) -> Array:
     return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
-def matrix_of(design: Design, block: Block) -> Matrix:
-    matrix, unknown = design.matrix(Factors(design.coding, block.frame))
+def matrix_of(design: Design, block: Block, checked: bool = True) -> Matrix:
+    matrix, unknown = design.matrix(Factors(design.coding, block.frame), checked=checked)
     if unknown is not None:
         raise UndefinedRowError
     return matrix
 
 
 def _gram(design: Design, block: Block) -> tuple[int, Array]:
-    matrix = matrix_of(design, block)
-    return len(block), matrix.cross(matrix, np.ones(len(block)))
+    matrix = matrix_of(design, block, checked=False)
+    gram = matrix.cross(matrix, np.ones(len(block)))
+    if not np.isfinite(gram.trace()):  # an undefined value shows there, and is only then looked for
+        matrix_of(design, block)
+    return len(block), gram
 
 
 def _centre(design: Design, moments: Array) -> Array | None:
@@ -107,9 +110,11 @@ def _centre(design: Design, moments: Array) -> Array | None:
         return None
     dense = slice(1, design.dense_count)
     far = moments[0, dense] ** 2 > FAR * moments.diagonal()[dense]
+    if not far.any():
+        return None
     centre = np.zeros(len(design.coding.names))
     centre[design.order[dense]] = moments[0, dense] * far
-    return centre if far.any() else None
+    return centre
 
 
 def _is_clear(design: Design, gram: Array, count: int, columns: slice = slice(None)) -> bool:

@@ -145,7 +145,8 @@ class Sample(Generic[Item]):
             return self
         room = max(0.75 * 8 * self.pieces.count * len(self.roles) - 20 * BLOCK_NUMBERS, 12 * BLOCK_NUMBERS)
         numbers = self.portion.count // self.plan.selection.stride * self.plan.numbers
-        return replace(self, memory=Memory(room, packed=numbers > 3 * BLOCK_NUMBERS))
+        memory = Memory(room, packed=numbers > 3 * BLOCK_NUMBERS)
+        return Sample(self.pieces, self.roles, self.plan, self.portion, memory, self.whole, self.every)
 
     def pilot_every(self, parameters: int) -> int:
         """One observation in this many is in the pilot."""

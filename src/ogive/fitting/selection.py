@@ -1,5 +1,6 @@
 """Which rows of a piece of data are used, and with what weight."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
@@ -67,7 +68,7 @@ class Block:
 
     def total(self, values: Array) -> float:
         """The weighted sum."""
-        return float(values.sum() if self.weight is None else np.dot(values, self.weight))
+        return float(np.add.reduce(values, None) if self.weight is None else np.dot(values, self.weight))
 
     def count(self, mask: Array) -> int:
         """The observations for which it is true."""
@@ -210,6 +211,8 @@ class Selection:
 def by_column(function: Callable[[Column], T], columns: list[Column], rows: int) -> list[T]:
     """On threads, a few columns to each, if there is enough to do."""
     size = _WORTH_THREADS // max(rows, 1) + 1
+    if size >= len(columns):
+        return list(map(function, columns))
     batches = [columns[start : start + size] for start in range(0, len(columns), size)]
     return [each for batch in on_threads(lambda batch: list(map(function, batch)), batches) for each in batch]
 
@@ -222,7 +225,7 @@ def _gaps(column: Column) -> Array | None:
     """A minimum is the cheapest way to learn that nothing is missing."""
     if isinstance(column, Labels):
         return missing(column) if column.codes.min(initial=0) < 0 else None
-    return missing(column) if column.dtype.kind == "f" and np.isnan(column.min(initial=0)) else None
+    return missing(column) if column.dtype.kind == "f" and math.isnan(np.minimum.reduce(column, initial=0)) else None
 
 
 def _count(mask: Array | None, piece: Frame) -> int:

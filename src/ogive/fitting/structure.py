@@ -56,10 +56,10 @@ def set_up(request: Request, sample: Sample[Block], outcome: Outcome, thorough: 
 
     with explaining_undefined(checks := _checks(request, found, sample, parts)):
         bases = [basis(d) for d in range(len(parts))]
-        problem = _problem(request, family, found, sample, bases)
+        problem = _problem(request, family, found, sample, offered, bases)
         if request.long and (excluded := _unidentified(problem)):
-            problem = _problem(request, family, found, sample, [basis(0, excluded), *bases[1:]])
-    return SetUp(replace(problem, offered=offered), found, blinds[0].notes, checks)
+            problem = _problem(request, family, found, sample, offered, [basis(0, excluded), *bases[1:]])
+    return SetUp(problem, found, blinds[0].notes, checks)
 
 
 def _checks(
@@ -127,10 +127,12 @@ def _check_size(request: Request, family: Family, found: Survey) -> None:
         )
 
 
-def _problem(request: Request, family: Family, found: Survey, sample: Sample[Block], bases: list[Basis]) -> Problem:
+def _problem(
+    request: Request, family: Family, found: Survey, sample: Sample[Block], offered: Sample[Block], bases: list[Basis]
+) -> Problem:
     layout = layout_of(request, family, tuple(basis.design for basis in bases))
     scale = np.concatenate([bases[equation.design].scale for equation in layout.equations])
-    return Problem(request, family, layout, found.outcome, sample, found.tally, found.size, scale)
+    return Problem(request, family, layout, found.outcome, sample, found.tally, found.size, scale, offered)
 
 
 def _unidentified(problem: Problem) -> tuple[int, ...]:

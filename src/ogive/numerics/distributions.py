@@ -83,7 +83,7 @@ class Logistic(Symmetric):
         return x.chain(value, density, density * (other - value) if x.order > 1 else None)
 
     def log_cdf(self, x: Value, order: int) -> tuple[Array, Value, Value]:
-        odds, is_extreme = np.negative(x), not x.min(initial=0.0) >= -LARGEST_EXPONENT
+        odds, is_extreme = np.negative(x), not np.minimum.reduce(x, None, initial=0.0) >= -LARGEST_EXPONENT
         np.exp(np.minimum(odds, LARGEST_EXPONENT, out=odds) if is_extreme else odds, out=odds)
         value = np.log1p(odds)
         np.negative(value, out=value)
