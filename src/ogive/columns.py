@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+FEWEST_BORROWED = 2_048
+"""With fewer rows, stacking columns anew is as quick as finding them side by side."""
+
 Role: TypeAlias = Literal["predictor", "outcome", "number", "label", "id", "filter"]
 """How a column is wanted.
 
@@ -66,11 +69,18 @@ class Frame:
 
     def take(self, rows: slice | Array) -> "Frame":
         """A slice as views, or the rows at an array of positions as copies."""
-        columns = {name: column[rows] for name, column in self.columns.items()}
         if isinstance(rows, slice):
-            return Frame(columns, self.rows[rows], (self, rows))
+            return Frame({name: column[rows] for name, column in self.columns.items()}, self.rows[rows], (self, rows))
         kept = self.rows.start + rows * self.rows.step if isinstance(self.rows, range) else self.rows[rows]
-        return Frame(columns, kept)
+        # Numbers are copied side by side, so that a design can use them where they lie.
+        plain = [name for name, column in self.columns.items() if len(rows) >= FEWEST_BORROWED and _is_plain(column)]
+        matrix = np.empty((len(plain), len(rows)))
+        copies = {
+            name: self.numbers(name).take(rows, out=out, mode="wrap") for name, out in zip(plain, matrix, strict=True)
+        }
+        return Frame(
+            {name: copies[name] if name in copies else each[rows] for name, each in self.columns.items()}, kept
+        )
 
     def side_by_side(self, names: tuple[str, ...]) -> Array | None:
         """The columns as the rows of a matrix, uncopied, if they lie evenly spaced in one array, as in pandas."""
@@ -87,6 +97,10 @@ class Frame:
     def positions(self) -> Array:
         rows = self.rows
         return np.arange(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
+
+
+def _is_plain(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == float and column.strides == (8,)
 
 
 def _side_by_side(vectors: list[Array]) -> Array | None:

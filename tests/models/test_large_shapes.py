@@ -44,13 +44,18 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_columns_are_read_in_place_however_they_lie(layout):
+@pytest.mark.parametrize("gaps", [[], [0], [7, 5_000, 11_999], slice(None, None, 9)], ids=str)
+def test_columns_are_read_in_place_however_they_lie(layout, gaps):
     rng = np.random.default_rng(1)
     x, index = numbers(rng, 12_000, 4)
     y = rng.poisson(np.exp(index))
-    model = og.poisson("y ~ x0 + x1 + x2 + x3", LAYOUTS[layout](x).assign(y=y))
-    agree(model, peer := newton(sm.Poisson, y, x))
-    assert_allclose(model.predict()["estimate"], peer.predict(), rtol=1e-9)
+    x.iloc[gaps, 2] = np.nan
+    whole = x.x2.notna().to_numpy()
+    model = og.poisson("y ~ x0 + x1 + x2 + x3", LAYOUTS[layout](x.copy()).assign(y=y))
+    agree(model, peer := newton(sm.Poisson, y[whole], x[whole]))
+    predicted = model.predict()["estimate"]
+    assert_allclose(predicted[whole], peer.predict(), rtol=1e-9)
+    assert np.isnan(predicted[~whole]).all()
 
 
 @pytest.mark.parametrize("base", ["common", "rare"])

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.columns import Array, Labels, label_of
+from ogive.columns import FEWEST_BORROWED, Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
 from ogive.design.matrix import Matrix, Stack, Strip, whitened
 from ogive.formula import evaluate
 
 FEWEST_CODED = 6
 """Fewer dummies than this are quicker as dense columns."""
-FEWEST_BORROWED = 2_048
 
 
 class StripPlan(NamedTuple):

@@ -52,7 +52,7 @@ class Plan:
         return [slice(start * stride, (start + size) * stride) for start in range(0, count, max(size, 1))]
 
     def item(self, portion: Portion, span: slice) -> Any:
-        item = self.selection.block(portion.frame.take(span if portion.kept is None else portion.kept[span]))
+        item = self.selection.block(portion.rows(span))
         for view in self.views:
             item = view(item)
             if item is None or (isinstance(item, Block) and not len(item)):

@@ -1,7 +1,7 @@
 """Which rows of a piece of data are used, and with what weight."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -110,6 +110,13 @@ class Portion:
     def count(self) -> int:
         return len(self.frame if self.kept is None else self.kept)
 
+    def rows(self, span: slice) -> Frame:
+        """Uncopied, unless some row among them is left out."""
+        if self.kept is None:
+            return self.frame.take(span)
+        at = self.kept[span]
+        return self.frame.take(slice(int(at[0]), int(at[-1]) + 1) if at[-1] - at[0] == len(at) - 1 else at)
+
     def only(self, rows: Array) -> "Portion":
         """A copy of a few of the rows."""
         at = rows if self.kept is None else self.kept[rows]
@@ -151,9 +158,9 @@ class Selection:
 
     def portion(self, piece: Frame) -> Portion:
         eligible, undecided = self._eligible(piece)
-        columns = [piece[name] for name in self.required]
-        gaps = by_column(_gaps, columns, len(piece))
-        masks = {name: mask for name, mask in zip(self.required, gaps, strict=True) if mask is not None}
+        doubtful = _doubtful(piece, self.required)
+        gaps = by_column(_gaps, [piece[name] for name in doubtful], len(piece))
+        masks = {name: mask for name, mask in zip(doubtful, gaps, strict=True) if mask is not None}
         lost = {name: int((mask if eligible is None else mask & eligible).sum()) for name, mask in masks.items()}
         kept = self._without(piece, eligible, list(masks.values()))
         weightless = [self._zeros(piece, kept, option) for option in ("weights", "frequency") if getattr(self, option)]
@@ -219,6 +226,17 @@ def by_column(function: Callable[[Column], T], columns: list[Column], rows: int)
 
 def stored_values(column: Column) -> Array:
     return column.codes if isinstance(column, Labels) else column
+
+
+def _doubtful(piece: Frame, names: tuple[str, ...]) -> Sequence[str]:
+    """The columns to search for gaps. Those of a matrix that is stored row by row are cleared in one read of it."""
+    spread = {name: each for name in names if isinstance(each := piece[name], np.ndarray) and each.strides[0] > 8}
+    first = next(iter(spread.values()), None)
+    if first is None or not isinstance(matrix := first.base, np.ndarray) or matrix.dtype != float:
+        return names
+    inside = {name for name, each in spread.items() if each.base is matrix and each.dtype == float}
+    is_clear = matrix.size < 4 * len(inside) * len(piece) and not np.isnan(matrix.min())
+    return [name for name in names if name not in inside] if is_clear else names
 
 
 def _gaps(column: Column) -> Array | None:

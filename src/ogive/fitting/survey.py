@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,12 +82,11 @@ def survey(
     categorical = [[f for f in factors_of(p.terms) if f.category or labels_of(f, sample) is not None] for p in parts]
     stepped = [[f for f in factors_of(p.terms) if f.args and not f.category and f.stepped] for p in parts]
     numbers = [name for name in request.variables(*request.parts) if sample.labels(name) is None]
-    attributes, maybe_binary = request.attributes, set(numbers)
+    attributes, maybe_binary = request.attributes, _maybe_binary(sample, numbers)
 
     def look(block: Block) -> Seen:
         views = [part.view(block) for part in parts]
-        graded = {name: 1 for name in maybe_binary.copy() if not is_binary(block.frame.numbers(name))}
-        maybe_binary.difference_update(graded)
+        graded = {name: 1 for name in maybe_binary if not is_binary(block.frame.numbers(name))}
         levels = []
         for view, state, categories, steps in zip(views, states, categorical, stepped, strict=True):
             levels.append(tuple(count_levels(evaluate(f, view.frame, state), None, limits.LEVELS) for f in categories))
@@ -95,8 +95,7 @@ def survey(
         nobs = tuple(view.nobs for view in views)
         return Seen(Size.of(block), _look_at_outcome(request, outcome, block), graded, varying, nobs, tuple(levels))
 
-    is_sliced = sample.portion is not None and sample.portion.kept is None and not sample.plan.views
-    seen, losses = (sample.sized(16) if is_sliced else sample).sum_and_losses(look)
+    seen, losses = _narrowed(request, sample, maybe_binary, [*chain(*categorical, *stepped)]).sum_and_losses(look)
     if seen is None:
         raise no_rows(request.where, losses)
     outcome, tally = _tally(request, sample, outcome, seen)
@@ -108,10 +107,29 @@ def survey(
             for factor, counts in zip(categorical[i], seen.levels[i], strict=True)
         }
         codings.append(Coding(part.terms, categories, states[i]))
-    binary = frozenset([*numbers, *(f.code for steps in stepped for f in steps)]).difference(seen.graded)
+    binary = frozenset([*maybe_binary, *(f.code for steps in stepped for f in steps)]).difference(seen.graded)
     return Survey(
         outcome, tally, codings, earlier.binary if earlier else binary, frozenset(seen.varying), seen.size, losses
     )
+
+
+def _maybe_binary(sample: Sample[Block], numbers: list[str]) -> list[str]:
+    """The first rows settle it for most columns."""
+    if sample.portion is None or sample.plan.views:
+        return numbers
+    first = sample.portion.rows(slice(4))
+    return [name for name in numbers if is_binary(first.numbers(name))]
+
+
+def _narrowed(request: Request, sample: Sample[Block], numbers: list[str], factors: list[Expr]) -> Sample[Block]:
+    """Without the predictors that the survey will not look at, which then need no copying."""
+    if sample.portion is None or sample.plan.views or sample.pilot_every(0) == 1:
+        return sample
+    exprs = [expr for expr in (request.outcome, request.gate, request.offset, *factors) if expr]
+    named = request.named_by("weights", "frequency", "case", "alternative")
+    names = {*numbers, *request.attributes, *named, *(name for expr in exprs for name in expr.variables)}
+    frame = Frame({name: sample.portion.frame[name] for name in names}, sample.portion.frame.rows)
+    return replace(sample, portion=replace(sample.portion, frame=frame)).sized(len(names) + 8)
 
 
 def _look_at_outcome(request: Request, outcome: Outcome, block: Block) -> Any:
