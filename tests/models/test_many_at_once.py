@@ -230,3 +230,28 @@ def test_dummies_that_repeat_others_for_any_data_spoil_nothing():
     model = og.logit("y ~ g * cr(x, df=3)", data)
     assert any("Omitted" in note for note in model.notes)
     check_effects(model, model.effects(), data)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}])
+def test_dummies_that_fixed_effects_absorb_spoil_nothing(options, tmp_path):
+    data = firms()
+    model = og.lpm("y ~ x + region * d | firm + year", data, **options)
+    plain = og.lpm("y ~ x + d + I(region == 'west'):d + C(firm) + C(year)", data, **options)
+    model.save(tmp_path / "model.json")
+    for each in (model, og.load(tmp_path / "model.json")):
+        for call in (
+            lambda m: m.effects(["x", "d"], data=data),
+            lambda m: m.effects("x", scale="elasticity", average=False, data=data[:20]),
+            lambda m: m.average_predictions(by="region", data=data),
+            lambda m: m.average_predictions("mean"),
+        ):
+            close(numbers(call(each)), numbers(call(plain)))
+
+
+def test_fixed_effects_can_leave_a_contrast_unidentified():
+    data = firms()
+    table = og.lpm("y ~ x + C(firm) | region", data).effects()
+    assert known(table) == {("x", "dY/dX"), *(("firm", f"{firm} - 0") for firm in (1, 2, 3))}
+    close(numbers(table)[:4], numbers(og.lpm("y ~ x + C(firm)", data).effects())[:4])
+    ageing = og.lpm("y ~ x + age + C(year) | firm", data.assign(age=data.year - 1970 - data.firm))
+    assert known(ageing.effects()) == {("x", "dY/dX")}

@@ -5,10 +5,12 @@ An omitted plain number is another matter: the formula's order chose it, and ear
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ogive.columns import Array
+from ogive.design.absorbed import Absorbed
 from ogive.design.coding import INTERCEPT
 from ogive.design.design import Design
 from ogive.design.layout import Layout
@@ -16,6 +18,9 @@ from ogive.errors import listing
 from ogive.fitting.fit import Fit
 from ogive.fitting.parameters import ABSORBED, COLLINEAR, why_omitted
 from ogive.fitting.problem import Problem
+from ogive.fitting.rank import matrix_of
+from ogive.fitting.selection import Block
+from ogive.fitting.within import Within
 from ogive.numerics.linear import correlation
 from ogive.postfit.estimands import Estimand, Level, Situation, Slope
 from ogive.postfit.target import Target
@@ -30,6 +35,7 @@ class Alias:
 
     omitted: dict[int, Design]
     theta: Array
+    absorbed: Absorbed | None
 
     @staticmethod
     def of(fit: Fit) -> "Alias | None":
@@ -39,8 +45,15 @@ class Alias:
         first = fit.layout.size - fit.layout.extra_count
         added = np.arange(first, first + _widened(fit.layout, omitted).size - fit.layout.size)
         theta = np.insert(fit.theta, first, np.zeros(len(added)))
-        step = fit.remembered("alias", lambda: _flat_step(fit.problem, omitted, theta, added).tolist())
-        return Alias(omitted, theta + step) if any(step) else None
+
+        def find() -> Any:
+            assert fit.problem is not None
+            if fit.layout.absorbed:
+                return _absorbed_step(fit.problem, omitted[0]).tolist()
+            return _flat_step(fit.problem, omitted, theta, added).tolist()
+
+        step, moves = np.split(fit.remembered("alias", find), [len(theta)])
+        return Alias(omitted, theta + step, _moved(fit.layout.absorbed, moves)) if step.any() else None
 
     @property
     def reason(self) -> str:
@@ -49,7 +62,8 @@ class Alias:
         return f"the data cannot identify it: it would change if another column were omitted in place of {dummies}"
 
     def target(self, target: Target) -> Target:
-        return replace(target, layout=_widened(target.layout, self.omitted), theta=self.theta)
+        layout = replace(_widened(target.layout, self.omitted), absorbed=self.absorbed)
+        return replace(target, layout=layout, theta=self.theta)
 
     def estimand(self, estimand: Estimand) -> Estimand:
         def moved(side: Situation) -> Situation:
@@ -81,16 +95,51 @@ def _widened(layout: Layout, omitted: dict[int, Design]) -> Layout:
     return replace(layout, designs=(*layout.designs, *omitted.values()), equations=(*layout.equations, *added))
 
 
-def _flat_step(problem: Problem | None, omitted: dict[int, Design], theta: Array, added: Array) -> Array:
+def _moved(absorbed: Absorbed | None, moves: Array) -> Absorbed | None:
+    if absorbed is None:
+        return None
+    parts = np.split(moves, np.cumsum([len(each.effects) for each in absorbed.fixed[:-1]], dtype=int))
+    fixed = (each._replace(effects=each.effects + part) for each, part in zip(absorbed.fixed, parts, strict=True))
+    return replace(absorbed, fixed=tuple(fixed))
+
+
+def _uneven(count: int) -> Array:
+    """Numbers of which no two cancel."""
+    return np.sqrt(np.arange(2, count + 2) * np.pi)
+
+
+def _flat_step(problem: Problem, omitted: dict[int, Design], theta: Array, added: Array) -> Array:
     """A step that leaves the likelihood as it is, and has some of every such direction. It moves indexes by about 1."""
-    assert problem is not None
     information = replace(problem, layout=_widened(problem.layout, omitted)).likelihood().information(theta)
     (scaled, scale), kept = correlation(information), np.delete(np.arange(len(theta)), added)
     explained = np.linalg.pinv(scaled[np.ix_(kept, kept)], 1e-14, hermitian=True) @ scaled[np.ix_(kept, added)]
     left, directions = np.linalg.eigh(scaled[np.ix_(added, added)] - scaled[np.ix_(added, kept)] @ explained)
     flat = directions[:, np.abs(left) < FLAT]
     step = np.zeros(len(theta))
-    step[added] = flat @ flat.T @ np.sqrt(np.arange(2, len(added) + 2) * np.pi)  # no two of these cancel
+    step[added] = flat @ flat.T @ _uneven(len(added))
     step[kept] = -explained @ step[added]
     typical_move = np.median([*(scale[kept] * problem.scale), 1.0])
     return step * scale / (np.abs(step).max() * typical_move or 1.0)
+
+
+def _absorbed_step(problem: Problem, omitted: Design) -> Array:
+    """As `_flat_step`, followed by the step of each fixed effect. Those keep their mean, which profiles remember."""
+    sample, design = problem.sample, problem.layout.designs[0]
+
+    def squares(block: Block) -> Array:
+        matrix = matrix_of(omitted, block)
+        return matrix.cross(matrix, np.ones(len(block)))
+
+    def stacked(block: Block) -> Array:
+        return np.vstack([matrix_of(design, block).dense, matrix_of(omitted, block).times(added)])
+
+    uneven = _uneven(omitted.width)
+    added = uneven / uneven[-1] * correlation(sample.sum(squares) / problem.size.observations)[1]
+    within, columns = Within(sample, problem.request.absorbed, ()), sample.gathered(stacked)
+    means = np.average(columns, axis=1, weights=sample.gathered(lambda block: block.weights))
+    effects, gram, _ = within.sweep(columns)
+    step = np.append(-np.linalg.solve(gram[:-1, :-1], gram[:-1, -1]), 1.0)
+    moves, mean = [-step @ each for each in effects], step @ means
+    moves[0] += mean
+    added[0] -= mean
+    return np.concatenate([step[:-1], added, *(np.nan_to_num(each.effects) for each in within.absorbed(moves).fixed)])
