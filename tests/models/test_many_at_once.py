@@ -255,3 +255,17 @@ def test_fixed_effects_can_leave_a_contrast_unidentified():
     close(numbers(table)[:4], numbers(og.lpm("y ~ x + C(firm)", data).effects())[:4])
     ageing = og.lpm("y ~ x + age + C(year) | firm", data.assign(age=data.year - 1970 - data.firm))
     assert known(ageing.effects()) == {("x", "dY/dX")}
+
+
+def test_a_huge_value_in_a_grid_costs_the_others_no_digits():
+    data = people()
+    model = og.logit("y ~ x + I(x ** 2) + d", data)
+    expected = [predicted(model, data.assign(x=x)).mean() for x in (0.0, 1.0)]
+    close(numbers(model.average_predictions({"x": [1e9, 0, 1]}))[1:], expected)
+
+
+def test_alternatives_that_are_alike_have_no_missing_errors():
+    data = SPECIMENS["clogit"].data()
+    model = SPECIMENS["clogit"].fit(data, "chosen ~ x + z | 0")
+    alike = data.assign(**data.groupby("person")[["x", "z"]].transform("first"))
+    close(numbers(model.predict(alike), "std_error"), np.zeros(len(data)), 0, 1e-8)

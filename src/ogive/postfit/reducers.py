@@ -116,7 +116,12 @@ class Singly:
         return np.stack([result.value, variance], axis=-2)
 
     def variance(self, result: Pulled) -> Array:
-        value, pulls = result
+        variance = self._quadratic(*result)
+        if (negative := variance < 0).any():  # as for the equal shares of alternatives that are alike
+            variance[negative & (variance > -ROUNDING * result.value**2)] = 0.0
+        return variance
+
+    def _quadratic(self, value: Array, pulls: list[Pull]) -> Array:
         if len(pulls) <= FEW_PULLS or len(value) == 1:
             return self.variances.of(pulls) + 0 * value
         # Many outcomes share each row's covariance of the indexes, so they are one matrix product for the row.

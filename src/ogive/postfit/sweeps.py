@@ -109,8 +109,11 @@ def _sweep(
     if sound.sum() < 2 or not splits or any(split.is_too_large for split in splits.values()):
         return None
     from_observed = all(split.is_few_dummies for split in splits.values())
-    steps = {d: split.steps(sound, from_observed) for d, split in splits.items()}
-    return Sweep(layout, np.array(list(members))[sound].tolist(), alternative, from_observed, steps)
+    # Steps from a huge value would swamp the digits of the others, so the smallest comes first.
+    sizes = np.sum([np.abs(split.settled[sound]).sum(axis=1) for split in splits.values()], axis=0)
+    order = np.flatnonzero(sound)[np.argsort(sizes, kind="stable")]
+    steps = {d: split.steps(order, from_observed) for d, split in splits.items()}
+    return Sweep(layout, np.array(list(members))[order].tolist(), alternative, from_observed, steps)
 
 
 class _Split:
@@ -154,8 +157,8 @@ class _Split:
         """Then taking away what the rows have loses no digits, and costs less than reading them anew."""
         return len(self.columns) <= FEW_DUMMIES and bool(((self.settled == 0) | (self.settled == 1)).all())
 
-    def steps(self, sound: Array, from_observed: bool) -> Steps:
-        settled, working = self.settled[sound], self.design.to_natural[self.columns]
+    def steps(self, order: Array, from_observed: bool) -> Steps:
+        settled, working = self.settled[order], self.design.to_natural[self.columns]
         settled = settled if from_observed else settled - settled[0]
         parts, sizes = list(self.rests), [settled[:, places] @ working[places] for places in self.rests.values()]
         if from_observed:
