@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.families.multinomial import ConditionalLogit
-from ogive.numerics.jet import Jet, Value, add_to, times
+from ogive.numerics.jet import Jet, Value, add_to, softmax, times
 from ogive.postfit.target import Target
 
 Derivatives: TypeAlias = Mapping[int, Value]
@@ -84,9 +84,7 @@ class Softmax:
 
     @cached_property
     def shares(self) -> Array:
-        shares = self.index - self.index.max(axis=0)
-        np.exp(shares, out=shares)
-        shares /= shares.sum(axis=0)
+        shares: Array = softmax(self.index, 1)[1]
         return shares
 
     @cached_property
