@@ -249,3 +249,19 @@ def test_what_belongs_to_the_chooser_moves_for_all_alternatives():
     model = specimen.fit(formula="chosen ~ I(z / months) | months")
     assert set(model.effects("months")["alternative"]) == {None}
     check_effects(model, model.effects(), specimen.data())
+
+
+def test_new_data_and_a_variable_of_the_other_equation():
+    model, data = fitted("heckman"), SPECIMENS["heckman"].data()
+    for options in ({"scale": "elasticity"}, {"change": 1}, {"change": "sd"}):
+        (row,) = model.effects("q", data=data, **options).rows()
+        assert row["estimate"] is None and "plays no part" in row["problem"]
+    close(numbers(model.scenario({"q": 1, "x": 1}, data=data)), numbers(model.scenario({"x": 1})))
+    same_tables(model.gaps("g", on="probability", data=data), model.gaps("g", on="probability"))
+
+
+def test_groups_of_data_without_a_usable_row():
+    model, data = fitted("logit"), SPECIMENS["logit"].data().assign(x=np.nan)
+    for call in (lambda: model.effects(by="d", data=data), lambda: model.gaps("d", data=data)):
+        with pytest.raises(og.DataError, match="can predict no row"):
+            call()

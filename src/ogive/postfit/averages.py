@@ -74,7 +74,7 @@ def work_out(
     problems = {e: why for e, each in enumerate(estimands) if (why := omissions.of(scope, each))} | dict(known or {})
     sound = [e for e in range(len(estimands)) if e not in problems]
     # Even with nothing to work out, the table needs its places and outcomes.
-    asked = [estimands[e] for e in sound] or estimands[:1] or [Level()]
+    asked = [estimands[e] for e in sound] or [_unchanged(estimands)]
     results = _work_out(scope, asked, average)
     unknown = ~np.isfinite(results.value)
     if alias := Alias.of(scope.fit):
@@ -88,6 +88,11 @@ def work_out(
     value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
     problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
     return replace(results, value=value, error=error, problems=problems)
+
+
+def _unchanged(estimands: Sequence[Estimand]) -> Level:
+    """A prediction with the same outcomes, which asks for no column that the rows may lack."""
+    return next((Level(each.situation._replace(changes=())) for each in estimands if isinstance(each, Level)), Level())
 
 
 def _under(alias: Alias, scope: Scope, estimands: Sequence[Estimand], average: bool) -> Array:

@@ -53,6 +53,8 @@ class Change:
 def changed(frame: Frame, layout: Layout, changes: Sequence[Change]) -> Frame:
     """Where the frame gives a factor of a changed variable as an average, that is replaced too."""
     for change in changes:
+        if change.value is None and change.name not in frame.columns:
+            continue  # only an equation that is not in use holds it
         frame = frame.assign({change.name: change.column(frame, layout.stride)})
         for design in layout.designs:
             coding = design.coding

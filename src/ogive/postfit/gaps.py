@@ -45,7 +45,8 @@ def gaps(fit: Fit, group: str, reference: Any, on: str | None, data: Any, level:
     target = Target.of(fit, "conditional" if on is None and fit.outcome.gate else on)
     # The raw gap needs no model, so it counts the rows that were set aside too.
     own = fit.problem.offered if data is None and fit.problem else None
-    sample = own or complete_rows(fit, target.layout, data, outcome=True)
+    sample = own or complete_rows(fit, target.layout, data, outcome=True, optional=[group])
+    some_rows(next(sample.map(len), None))
     grouping = find_groups(sample, [group])
     if not 1 < grouping.count <= limits.GAP_GROUPS:
         raise OptionError(f"Gaps need 2 to {limits.GAP_GROUPS} groups, but '{group}' has {grouping.count:,}.", "group")

@@ -1,5 +1,6 @@
 """Which rows a question is about, with which variables set, and in which groups."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from ogive.fitting.selection import Block
 from ogive.fitting.survey import is_binary
 from ogive.postfit import profile
 from ogive.postfit.changes import Change, settings
-from ogive.postfit.rows import rows_for
+from ogive.postfit.rows import rows_for, some_rows
 from ogive.postfit.target import Target
 
 OTHERS = ("observed", "mean", "typical")
@@ -74,6 +75,8 @@ class Scope:
 
     @cached_property
     def grouping(self) -> Grouping | None:
+        if self.by and self.data is not None:
+            some_rows(next(self.sample.map(len), None))
         return groups_for_table(self.sample, self.by) if self.by else None
 
     @cached_property
@@ -93,4 +96,4 @@ class Scope:
         return profile.spreads(self.fit, self.sample, self.target.layout)
 
     def standard_deviation(self, name: str) -> float:
-        return self.spreads[name][1]
+        return self.spreads[name][1] if name in self.spreads else math.nan
