@@ -69,7 +69,7 @@ def test_a_grid_within_groups_through_interactions():
     check(model.average_predictions({"x": grid.tolist()}, by="g"), by_delta_method(model, margins))
 
 
-@pytest.mark.parametrize("terms", ["x + z + d + g", "x + d + h"])
+@pytest.mark.parametrize("terms", ["x + d", "x + z + d + g", "x + d + h"])
 def test_many_outcomes(terms):
     data = shoppers()[:1_500]
     model = og.mlogit(f"brand ~ {terms}", data, base=0, weights="w")

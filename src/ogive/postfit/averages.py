@@ -146,7 +146,7 @@ def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) 
 
 def _means(scope: Scope, sums: Array) -> Array:
     """The mean and its standard error, in place of the numbers of `Sums`."""
-    value, gradient = sums[..., -2, :], np.moveaxis(sums[..., :-2, :], -2, -1)
+    value, gradient = sums[..., -2, :], sums[..., :-2, :].mT
     error = scope.fit.errors.standard_errors(gradient.reshape(value.size, gradient.shape[-1])).reshape(value.shape)
     return np.stack([value, error], axis=-2) / sums[..., -1:, :]
 
@@ -161,7 +161,7 @@ def _by_row(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Resul
     found, rows, groups, problems = some_rows(sample.sum(each_row))
     keys = {name: [values[g] for g in np.concatenate(groups).tolist()] for name, values in _keys(scope).items()}
     places = _places(scope, {"row": np.concatenate(rows)} | beside(keys, ["row"]))
-    value, variance = np.moveaxis(_by_place(np.concatenate(found, axis=-1)), -1, 0)
+    value, variance = _by_place(np.concatenate(found, axis=-1))
     return Results(value, np.sqrt(variance) + (0.0 if scope.fit.has_errors else np.nan), places, _first(problems), [])
 
 
@@ -202,13 +202,13 @@ def _profile(scope: Scope, groups: int) -> Frame:
 
 
 def _by_place(found: Array) -> Array:
-    """From setting, estimand, outcome, number, group to estimand, place, outcome, number."""
-    found = found.transpose(1, 0, 4, 2, 3)
-    return found.reshape(len(found), -1, *found.shape[3:])
+    """From setting, estimand, outcome, number, group to number, estimand, place, outcome."""
+    found = found.transpose(3, 1, 0, 4, 2)
+    return found.reshape(*found.shape[:2], -1, found.shape[-1])
 
 
 def _results(scope: Scope, means: Array, places: Any, problems: dict[int, str], notes: list[str]) -> Results:
-    value, error = np.moveaxis(_by_place(means), -1, 0)
+    value, error = _by_place(means)
     if scope.fit.has_errors and np.isnan(error[np.isfinite(value)]).any():
         notes = [*notes, f"Where a standard error is missing, {NO_VARIANCE}."]
     return Results(value, error, places, problems, notes)

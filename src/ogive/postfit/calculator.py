@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -87,7 +87,8 @@ class Calculator:
                 out = np.empty((*self.shape, *found.shape[1:]))
             out[place] = found
         assert out is not None
-        unknown = np.argwhere(~np.isfinite(reducer.values(out)).all(axis=(2, 3))).tolist()
+        known = np.isfinite(reducer.values(out))
+        unknown = [] if known.all() else np.argwhere(~known.all(axis=(2, 3))).tolist()
         return out, {e: [self._problem(frame, s, e)] for e, s in {e: s for s, e in unknown}.items()}
 
     def _problem(self, frame: Frame, s: int, e: int) -> str:
@@ -212,8 +213,7 @@ class Calculator:
 
 
 def _combined(unit: dict[int, Array], direction: Direction) -> Array:
-    out = sum(unit[m] * move[0] for m, move in direction.moves.items())
-    assert isinstance(out, np.ndarray)
+    out = reduce(np.add, [unit[m] * move[0] for m, move in direction.moves.items()])
     out[:, -1] = next(iter(unit.values()))[:, -1]
     for m, matrix, at in direction.slots:
         out[:, at][:, matrix.places] += matrix.dense * unit[m][:, -2, None]

@@ -29,24 +29,21 @@ class Products:
 
     def of(self, matrix: Matrix, vectors: Array) -> Array:
         flat = vectors.reshape(-1, self.rows)
-        if len(flat) == 1 and self.groups is None:
-            return matrix.add_up(flat[0]).reshape(*vectors.shape[:-1], -1, 1)
-        out = np.zeros((len(flat), matrix.width, self.count))
-        if matrix.is_constant:
+        if self.groups is None:
+            out = matrix.add_up(flat[0]) if len(flat) == 1 else matrix.add_each(flat)  # type: ignore[arg-type]
+        elif matrix.is_constant:
+            out = np.zeros((len(flat), matrix.width, self.count))
             out[:, matrix.places] = self.totals(flat)[:, None] * matrix.dense
-        elif self.groups is None:
-            if matrix.strips:
-                out = self._by_cell(matrix, flat)
-            out[:, matrix.places, 0] = _dense_sums(matrix.dense, flat)
         elif len(flat) == 1:
-            matrix.scatter(out[0], self.groups, flat[0])
+            out = np.zeros((matrix.width, self.count))
+            matrix.scatter(out, self.groups, flat[0])
         else:
             out = self._by_cell(matrix, flat)
         return out.reshape(*vectors.shape[:-1], -1, self.count)
 
     def suits(self, matrix: Matrix, coupling: Coupling) -> bool:
         """Whether `of_coupling` can be used, and is quicker than taking the indexes one at a time."""
-        return self.groups is None and not matrix.strips and len(matrix.dense) <= 3 * len(coupling)
+        return self.groups is None and not matrix.strips and len(matrix.dense) + 5 <= len(coupling)
 
     def of_coupling(self, matrix: Matrix, coupling: Coupling, weight: Array | None) -> Array:
         """For all its indexes, on a new first axis, by one matrix product."""
@@ -77,22 +74,14 @@ class Products:
         return (self.sparse[matrix] @ vectors.T).T.reshape(len(vectors), -1, self.count)[:, 1:]
 
     def _entries(self, matrix: Matrix | None) -> tuple[Array, Array]:
-        """Each row's cells, and what it has in them. Without groups, dense columns are left to BLAS."""
+        """Each row's cells, and what it has in them."""
         entries: list[tuple[Any, Any]] = [(1, 1.0)] if matrix is None else []
         if matrix is not None:
-            if self.groups is not None:
-                entries += zip(np.arange(1, matrix.width + 1)[matrix.places], matrix.dense, strict=True)
+            entries += zip(np.arange(1, matrix.width + 1)[matrix.places], matrix.dense, strict=True)
             for strip in matrix.strips:
                 column = np.where(strip.codes > 0, strip.codes + np.intp(strip.start), 0)
                 entries.append((column, 1.0 if strip.values is None else strip.values))
         cells, values = np.empty((self.rows, len(entries)), np.intp), np.empty((self.rows, len(entries)))
         for at, (column, value) in enumerate(entries):
-            cells[:, at], values[:, at] = column if self.groups is None else column * self.count + self.groups, value
+            cells[:, at], values[:, at] = column * self.count + self.groups, value
         return cells, values
-
-
-def _dense_sums(dense: Array, vectors: Array) -> Array:
-    if not dense.flags.forc:
-        return vectors @ dense.T
-    # Unlike @, np.dot lets go of the GIL for a small result. BLAS repays packing the matrix only for several vectors.
-    return np.dot(vectors, dense.T) if len(vectors) > 4 else np.array([np.dot(dense, each) for each in vectors])

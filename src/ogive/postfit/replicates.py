@@ -16,7 +16,6 @@ from ogive.engine.sums import total
 from ogive.fitting.problem import Problem, Rows
 from ogive.fitting.selection import Block
 from ogive.numerics.linear import inverse
-from ogive.postfit.products import Products
 
 TILE = 100_000
 SLOWEST = 0.6
@@ -120,11 +119,11 @@ def _moves(rows: Rows, thetas: Array) -> Array:
 
 def _summed(part: _Weighted, first: dict[int, Array]) -> Array:
     indexes = part.rows.indexes
-    products, weighted = Products(indexes.rows, None, 1), {m: each * part.weights for m, each in first.items()}
+    weighted = {m: each * part.weights for m, each in first.items()}
     sums = np.zeros((len(part.weights), indexes.size))
     for m, matrix, at in indexes.slots:
         if m in weighted:
-            sums[:, at] += products.of(matrix, weighted[m])[..., 0]
+            sums[:, at] += matrix.add_each(weighted[m])  # type: ignore[arg-type]
     return sums
 
 
