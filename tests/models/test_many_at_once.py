@@ -269,3 +269,9 @@ def test_alternatives_that_are_alike_have_no_missing_errors():
     model = SPECIMENS["clogit"].fit(data, "chosen ~ x + z | 0")
     alike = data.assign(**data.groupby("person")[["x", "z"]].transform("first"))
     close(numbers(model.predict(alike), "std_error"), np.zeros(len(data)), 0, 1e-8)
+
+
+def test_a_table_of_nulls_has_no_note_on_missing_errors():
+    model = og.lpm("y ~ C(firm) + region", firms(), cluster="firm")
+    table = model.effects("region")
+    assert not known(table) and not any("error is missing" in note for note in table.notes)

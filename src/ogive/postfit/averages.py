@@ -82,6 +82,8 @@ def work_out(
         results.problems.update(dict.fromkeys(np.flatnonzero(arbitrary.any(axis=(1, 2))).tolist(), alias.reason))
         unknown |= arbitrary
     results.value[unknown] = results.error[unknown] = np.nan
+    if sound and scope.fit.has_errors and np.isnan(results.error[~unknown]).any():
+        results.notes.append(f"Where a standard error is missing, {NO_VARIANCE}.")
     if len(sound) == len(estimands) > 0:
         return results
     value, error = np.full((2, len(estimands), *results.value.shape[1:]), np.nan)
@@ -133,8 +135,8 @@ def _averaged(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Res
     notes += [] if scope.data is None else data_notes(scope.fit, sample)
     if scope.data is not None and losses.eligible > size.rows:
         notes.append(f"{losses.eligible - size.rows:,} rows were left out, because they cannot be predicted.")
-    places = _places(scope, _keys(scope))
-    return _results(scope, _means(scope, sums.table()), places, _first(problems, "in some rows, "), notes)
+    value, error = _by_place(_means(scope, sums.table()))
+    return Results(value, error, _places(scope, _keys(scope)), _first(problems, "in some rows, "), notes)
 
 
 def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) -> tuple[Any, ...]:
@@ -180,7 +182,8 @@ def _at_profile(scope: Scope, calculate: Calculator) -> Results:
 
     found, problems = total(on_threads(some, range(0, len(frame), size)))
     notes = [] if scope.is_fully_set else [PROFILE_NOTES[scope.others]]
-    return _results(scope, np.concatenate(found, axis=-1), places, _first(problems), notes)
+    value, error = _by_place(np.concatenate(found, axis=-1))
+    return Results(value, error, places, _first(problems), notes)
 
 
 def _profile(scope: Scope, groups: int) -> Frame:
@@ -205,13 +208,6 @@ def _by_place(found: Array) -> Array:
     """From setting, estimand, outcome, number, group to number, estimand, place, outcome."""
     found = found.transpose(3, 1, 0, 4, 2)
     return found.reshape(*found.shape[:2], -1, found.shape[-1])
-
-
-def _results(scope: Scope, means: Array, places: Any, problems: dict[int, str], notes: list[str]) -> Results:
-    value, error = _by_place(means)
-    if scope.fit.has_errors and np.isnan(error[np.isfinite(value)]).any():
-        notes = [*notes, f"Where a standard error is missing, {NO_VARIANCE}."]
-    return Results(value, error, places, problems, notes)
 
 
 def _keys(scope: Scope) -> dict[str, list[Any]]:
