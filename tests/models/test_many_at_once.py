@@ -69,7 +69,7 @@ def test_a_grid_within_groups_through_interactions():
     check(model.average_predictions({"x": grid.tolist()}, by="g"), by_delta_method(model, margins))
 
 
-@pytest.mark.parametrize("terms", ["x + z + d + g", "x + d + h"])
+@pytest.mark.parametrize("terms", ["x + d", "x + z + d + g", "x + d + h"])
 def test_many_outcomes(terms):
     data = shoppers()[:1_500]
     model = og.mlogit(f"brand ~ {terms}", data, base=0, weights="w")
@@ -230,3 +230,48 @@ def test_dummies_that_repeat_others_for_any_data_spoil_nothing():
     model = og.logit("y ~ g * cr(x, df=3)", data)
     assert any("Omitted" in note for note in model.notes)
     check_effects(model, model.effects(), data)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}])
+def test_dummies_that_fixed_effects_absorb_spoil_nothing(options, tmp_path):
+    data = firms()
+    model = og.lpm("y ~ x + region * d | firm + year", data, **options)
+    plain = og.lpm("y ~ x + d + I(region == 'west'):d + C(firm) + C(year)", data, **options)
+    model.save(tmp_path / "model.json")
+    for each in (model, og.load(tmp_path / "model.json")):
+        for call in (
+            lambda m: m.effects(["x", "d"], data=data),
+            lambda m: m.effects("x", scale="elasticity", average=False, data=data[:20]),
+            lambda m: m.average_predictions(by="region", data=data),
+            lambda m: m.average_predictions("mean"),
+        ):
+            close(numbers(call(each)), numbers(call(plain)))
+
+
+def test_fixed_effects_can_leave_a_contrast_unidentified():
+    data = firms()
+    table = og.lpm("y ~ x + C(firm) | region", data).effects()
+    assert known(table) == {("x", "dY/dX"), *(("firm", f"{firm} - 0") for firm in (1, 2, 3))}
+    close(numbers(table)[:4], numbers(og.lpm("y ~ x + C(firm)", data).effects())[:4])
+    ageing = og.lpm("y ~ x + age + C(year) | firm", data.assign(age=data.year - 1970 - data.firm))
+    assert known(ageing.effects()) == {("x", "dY/dX")}
+
+
+def test_a_huge_value_in_a_grid_costs_the_others_no_digits():
+    data = people()
+    model = og.logit("y ~ x + I(x ** 2) + d", data)
+    expected = [predicted(model, data.assign(x=x)).mean() for x in (0.0, 1.0)]
+    close(numbers(model.average_predictions({"x": [1e9, 0, 1]}))[1:], expected)
+
+
+def test_alternatives_that_are_alike_have_no_missing_errors():
+    data = SPECIMENS["clogit"].data()
+    model = SPECIMENS["clogit"].fit(data, "chosen ~ x + z | 0")
+    alike = data.assign(**data.groupby("person")[["x", "z"]].transform("first"))
+    close(numbers(model.predict(alike), "std_error"), np.zeros(len(data)), 0, 1e-8)
+
+
+def test_a_table_of_nulls_has_no_note_on_missing_errors():
+    model = og.lpm("y ~ C(firm) + region", firms(), cluster="firm")
+    table = model.effects("region")
+    assert not known(table) and not any("error is missing" in note for note in table.notes)

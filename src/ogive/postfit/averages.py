@@ -74,7 +74,7 @@ def work_out(
     problems = {e: why for e, each in enumerate(estimands) if (why := omissions.of(scope, each))} | dict(known or {})
     sound = [e for e in range(len(estimands)) if e not in problems]
     # Even with nothing to work out, the table needs its places and outcomes.
-    asked = [estimands[e] for e in sound] or estimands[:1] or [Level()]
+    asked = [estimands[e] for e in sound] or [_unchanged(estimands)]
     results = _work_out(scope, asked, average)
     unknown = ~np.isfinite(results.value)
     if alias := Alias.of(scope.fit):
@@ -82,12 +82,19 @@ def work_out(
         results.problems.update(dict.fromkeys(np.flatnonzero(arbitrary.any(axis=(1, 2))).tolist(), alias.reason))
         unknown |= arbitrary
     results.value[unknown] = results.error[unknown] = np.nan
+    if sound and scope.fit.has_errors and np.isnan(results.error[~unknown]).any():
+        results.notes.append(f"Where a standard error is missing, {NO_VARIANCE}.")
     if len(sound) == len(estimands) > 0:
         return results
     value, error = np.full((2, len(estimands), *results.value.shape[1:]), np.nan)
     value[sound], error[sound] = results.value[: len(sound)], results.error[: len(sound)]
     problems |= {sound[e]: reason for e, reason in results.problems.items() if sound}
     return replace(results, value=value, error=error, problems=problems)
+
+
+def _unchanged(estimands: Sequence[Estimand]) -> Level:
+    """A prediction with the same outcomes, which asks for no column that the rows may lack."""
+    return next((Level(each.situation._replace(changes=())) for each in estimands if isinstance(each, Level)), Level())
 
 
 def _under(alias: Alias, scope: Scope, estimands: Sequence[Estimand], average: bool) -> Array:
@@ -128,8 +135,8 @@ def _averaged(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Res
     notes += [] if scope.data is None else data_notes(scope.fit, sample)
     if scope.data is not None and losses.eligible > size.rows:
         notes.append(f"{losses.eligible - size.rows:,} rows were left out, because they cannot be predicted.")
-    places = _places(scope, _keys(scope))
-    return _results(scope, _means(scope, sums.table()), places, _first(problems, "in some rows, "), notes)
+    value, error = _by_place(_means(scope, sums.table()))
+    return Results(value, error, _places(scope, _keys(scope)), _first(problems, "in some rows, "), notes)
 
 
 def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) -> tuple[Any, ...]:
@@ -141,7 +148,7 @@ def _block_sums(calculate: Calculator, grouping: Grouping | None, block: Block) 
 
 def _means(scope: Scope, sums: Array) -> Array:
     """The mean and its standard error, in place of the numbers of `Sums`."""
-    value, gradient = sums[..., -2, :], np.moveaxis(sums[..., :-2, :], -2, -1)
+    value, gradient = sums[..., -2, :], sums[..., :-2, :].mT
     error = scope.fit.errors.standard_errors(gradient.reshape(value.size, gradient.shape[-1])).reshape(value.shape)
     return np.stack([value, error], axis=-2) / sums[..., -1:, :]
 
@@ -156,7 +163,7 @@ def _by_row(scope: Scope, calculate: Calculator, sample: Sample[Block]) -> Resul
     found, rows, groups, problems = some_rows(sample.sum(each_row))
     keys = {name: [values[g] for g in np.concatenate(groups).tolist()] for name, values in _keys(scope).items()}
     places = _places(scope, {"row": np.concatenate(rows)} | beside(keys, ["row"]))
-    value, variance = np.moveaxis(_by_place(np.concatenate(found, axis=-1)), -1, 0)
+    value, variance = _by_place(np.concatenate(found, axis=-1))
     return Results(value, np.sqrt(variance) + (0.0 if scope.fit.has_errors else np.nan), places, _first(problems), [])
 
 
@@ -175,7 +182,8 @@ def _at_profile(scope: Scope, calculate: Calculator) -> Results:
 
     found, problems = total(on_threads(some, range(0, len(frame), size)))
     notes = [] if scope.is_fully_set else [PROFILE_NOTES[scope.others]]
-    return _results(scope, np.concatenate(found, axis=-1), places, _first(problems), notes)
+    value, error = _by_place(np.concatenate(found, axis=-1))
+    return Results(value, error, places, _first(problems), notes)
 
 
 def _profile(scope: Scope, groups: int) -> Frame:
@@ -197,16 +205,9 @@ def _profile(scope: Scope, groups: int) -> Frame:
 
 
 def _by_place(found: Array) -> Array:
-    """From setting, estimand, outcome, number, group to estimand, place, outcome, number."""
-    found = found.transpose(1, 0, 4, 2, 3)
-    return found.reshape(len(found), -1, *found.shape[3:])
-
-
-def _results(scope: Scope, means: Array, places: Any, problems: dict[int, str], notes: list[str]) -> Results:
-    value, error = np.moveaxis(_by_place(means), -1, 0)
-    if scope.fit.has_errors and np.isnan(error[np.isfinite(value)]).any():
-        notes = [*notes, f"Where a standard error is missing, {NO_VARIANCE}."]
-    return Results(value, error, places, problems, notes)
+    """From setting, estimand, outcome, number, group to number, estimand, place, outcome."""
+    found = found.transpose(3, 1, 0, 4, 2)
+    return found.reshape(*found.shape[:2], -1, found.shape[-1])
 
 
 def _keys(scope: Scope) -> dict[str, list[Any]]:
