@@ -126,13 +126,13 @@ class Matrix:
     def _is_whole(self, rows: int) -> bool:
         return self.dense.shape == (self.width, rows) and self.dense.flags.c_contiguous
 
-    def add_each(self, vectors: Sequence[Array]) -> Array:
+    def add_each(self, vectors: Sequence[Array] | Array) -> Array:
         """X′ v for each vector, in one read of X."""
         sums = np.zeros((len(vectors), self.width))
         if self.dense.shape[1] == 1:
             sums[:, self.places] = self.dense.T * [[np.add.reduce(vector)] for vector in vectors]
         else:
-            stacked = vectors[0][None] if len(vectors) == 1 else np.array(vectors)
+            stacked = vectors[0][None] if len(vectors) == 1 else np.asarray(vectors)
             sums[:, self.places] = _tiled_product(self.dense, stacked).T
         for strip in self.strips:
             sums[:, strip.places] += [strip.add_up(vector) for vector in vectors]

@@ -109,7 +109,10 @@ def sandwich(
         return _clustered(problem, rows, scores, bread)
     meat = rows.sum(partial(_row_meat, scores, bread, {"HC2": 1, "HC3": 2}.get(kind, 0)))
     if "weights" in request.options:
-        factor, words = n / (n - 1), "robust, for sampling weights" + (f" ({kind})" if kind in ("HC2", "HC3") else "")
+        factor, words = (
+            n / max(n - 1, 1),
+            "robust, for sampling weights" + (f" ({kind})" if kind in ("HC2", "HC3") else ""),
+        )
     else:
         factor, words = n / max(n - parameters, 1) if kind == "HC1" else 1.0, f"robust ({kind})"
     return Errors(factor * bread @ meat @ bread.T, words, True, factor)

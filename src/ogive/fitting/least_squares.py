@@ -20,7 +20,7 @@ from ogive.errors import DataError
 from ogive.fitting.covariance import Errors, Scores, kind_of, sandwich
 from ogive.fitting.outcome import Outcome
 from ogive.fitting.problem import Problem, Solution, working_numbers
-from ogive.fitting.rank import GRAM_NOISE, choose_basis, matrix_of
+from ogive.fitting.rank import GRAM_NOISE, Basis, choose_basis, matrix_of
 from ogive.fitting.sample import Sample
 from ogive.fitting.selection import Block
 from ogive.fitting.within import Within
@@ -191,8 +191,9 @@ def _swept(problem: Problem, rows: Sample[Linear]) -> System:
     effects, gram, sizes = within.sweep(columns)
     lost = [_lost(gram[np.ix_(at, at)], sizes[at]) for at in places]
     if any(each.any() for each in lost):
-        narrower = tuple(_without(problem, design, each) for design, each in zip(designs, lost, strict=True))
-        return linear_system(replace(problem, layout=replace(problem.layout, designs=narrower)))
+        bases = [_without(problem, design, each) for design, each in zip(designs, lost, strict=True)]
+        layout = replace(problem.layout, designs=tuple(basis.design for basis in bases))
+        return linear_system(replace(problem, layout=layout, column_scale=bases[0].scale))
 
     def read(block: Block) -> Linear:
         span = within.span(block)
@@ -213,10 +214,8 @@ def _lost(gram: Array, sizes: Array) -> Array:
     return unexplained(gram * left * left[:, None], GRAM_NOISE / 100) == 0
 
 
-def _without(problem: Problem, design: Design, lost: Array) -> Design:
+def _without(problem: Problem, design: Design, lost: Array) -> Basis:
     kept = {0, *(j for j, gone in zip(design.order, lost, strict=True) if not gone)}
     excluded = set(range(len(design.coding.names))) - kept
-    return replace(
-        choose_basis(design.coding, problem.sample, True, excluded, coded=False, thorough=True).design,
-        blind=design.blind,
-    )
+    narrower, scale = choose_basis(design.coding, problem.sample, True, excluded, coded=False, thorough=True)
+    return Basis(replace(narrower, blind=design.blind), scale)

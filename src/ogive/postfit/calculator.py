@@ -108,8 +108,7 @@ class Calculator:
 
     def _read(self, frame: Frame, situation: Situation) -> Read:
         reading = self._reading(frame, situation)
-        indexes = reading.indexes()
-        return Read(reading, indexes, indexes.values(self.target.theta))
+        return Read(reading, *reading.at(self.target.theta))
 
     def _all_levels(self, read: Reader, reducer: Reducer) -> Iterator[tuple[Any, Any]]:
         swept = {i: found for sweep in self.sweeps for i, found in self._swept(sweep, read, reducer)}

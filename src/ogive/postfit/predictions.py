@@ -54,8 +54,7 @@ class Predictor:
 
     def __call__(self, block: Block) -> Predicted:
         target, reading = self.target, Reading(self.target.layout, block.frame)
-        indexes = reading.indexes()
-        index = indexes.values(target.theta)
+        indexes, index = reading.at(target.theta)
         found = list(responses(target, index, int(self.covariance is not None)))
         value = found[0].value if len(found) == 1 else np.concatenate([each.value for each in found])
         numbers = {"estimate": value}

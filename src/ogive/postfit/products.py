@@ -30,7 +30,7 @@ class Products:
     def of(self, matrix: Matrix, vectors: Array) -> Array:
         flat = vectors.reshape(-1, self.rows)
         if self.groups is None:
-            out = matrix.add_up(flat[0]) if len(flat) == 1 else matrix.add_each(flat)  # type: ignore[arg-type]
+            out = matrix.add_up(flat[0]) if len(flat) == 1 else matrix.add_each(flat)
         elif matrix.is_constant:
             out = np.zeros((len(flat), matrix.width, self.count))
             out[:, matrix.places] = self.totals(flat)[:, None] * matrix.dense

@@ -123,7 +123,7 @@ def _summed(part: _Weighted, first: dict[int, Array]) -> Array:
     sums = np.zeros((len(part.weights), indexes.size))
     for m, matrix, at in indexes.slots:
         if m in weighted:
-            sums[:, at] += matrix.add_each(weighted[m])  # type: ignore[arg-type]
+            sums[:, at] += matrix.add_each(weighted[m])
     return sums
 
 
