@@ -58,7 +58,8 @@ def test_many_vectors_at_once(shape, rows, count):
     matrix, X = both_ways(shape, rows, rng)
     vectors, betas = rng.normal(size=(count, rows)), rng.normal(size=(count, matrix.width))
     assert_allclose(matrix.times(betas), betas @ X.T, atol=1e-11)
-    assert_allclose(matrix.add_each(list(vectors)), vectors @ X, atol=1e-10)
+    for given in (vectors, list(vectors)):
+        assert_allclose(matrix.add_each(given), vectors @ X, atol=1e-10)
     assert_allclose(list(matrix.cross_each(matrix, list(vectors))), [X.T * each @ X for each in vectors], atol=1e-10)
 
 

@@ -46,6 +46,19 @@ class Strip(NamedTuple):
     def add_up(self, vector: Array) -> Array:
         return add_by_code(self.codes, self.scaled(vector), self.size + 1)[1:]
 
+    def add_each(self, vectors: Sequence[Array] | Array) -> Array:
+        """Short vectors that come as one matrix are worth SciPy together."""
+        rows = len(self.codes)
+        if not isinstance(vectors, np.ndarray) or not rows < WORTH_SCIPY <= vectors.size:
+            return np.array([self.add_up(vector) for vector in vectors])
+        from scipy.sparse import csr_array
+
+        codes, ends = (
+            np.tile(self.codes.astype(np.int32), len(vectors)),
+            np.arange(len(vectors) + 1, dtype=np.int32) * rows,
+        )
+        return csr_array((self.scaled(vectors).ravel(), codes, ends), (len(vectors), self.size + 1)).toarray()[:, 1:]
+
     def look_up(self, table: Array) -> Array:
         """Each row's entry of `table`, whose last axis runs over all the matrix's columns."""
         padded = np.zeros((*table.shape[:-1], self.size + 1))
@@ -135,7 +148,7 @@ class Matrix:
             stacked = vectors[0][None] if len(vectors) == 1 else np.asarray(vectors)
             sums[:, self.places] = _tiled_product(self.dense, stacked).T
         for strip in self.strips:
-            sums[:, strip.places] += [strip.add_up(vector) for vector in vectors]
+            sums[:, strip.places] += strip.add_each(vectors)
         return sums
 
     def cross_each(self, other: "Matrix", weights: Sequence[Array], rough: bool = False) -> Iterable[Array]:

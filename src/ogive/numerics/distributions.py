@@ -74,11 +74,12 @@ class Logistic(Symmetric):
         return 1 / (1 + np.exp(np.minimum(-x, LARGEST_EXPONENT)))
 
     def probability(self, x: Jet) -> Jet:
-        odds = np.exp(np.minimum(-x.value, LARGEST_EXPONENT))
+        odds = np.asarray(np.negative(x.value), float)
+        np.exp(np.minimum(odds, LARGEST_EXPONENT, out=odds), out=odds)
         value = 1 / (1 + odds)
         if not x.first:
             return x.constant(value)
-        other = odds * value
+        other = np.multiply(odds, value, out=odds)
         density = value * other
         return x.chain(value, density, density * (other - value) if x.order > 1 else None)
 
