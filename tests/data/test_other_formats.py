@@ -173,12 +173,20 @@ def test_the_order_of_categories_is_kept_however_the_file_is_opened(tmp_path, re
     assert (list(levels.levels), levels.ordered) == (["poor", "fair", "no", "good"], True)
 
 
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+def test_feather_from_pandas_may_have_missing_categories(tmp_path, compression):
+    rating = pd.Categorical([None, "good", "poor", "fair"] * 30, ["poor", "fair", "good"], ordered=True)
+    pd.DataFrame({"x": rating, "n": range(120)}).to_feather(tmp_path / "a", compression=compression, chunksize=50)
+    assert read(tmp_path / "a").rows() == list(zip([None, "good", "poor", "fair"] * 30, range(120), strict=True))
+    assert list(select(tmp_path / "a").levels["x"].levels) == ["poor", "fair", "good"]
+
+
 def test_categories_that_polars_wrote_have_no_declared_order(tmp_path):
     pl.DataFrame({"x": ["z", "a", "m"]}, {"x": pl.Categorical}).write_ipc(tmp_path / "a.feather")
     assert list(select(tmp_path / "a.feather").levels["x"].levels) == ["a", "m", "z"]
 
 
-def test_a_file_whose_categories_abort_their_reader_is_named(tmp_path):
+def test_damage_that_would_abort_the_reader_of_categories_is_an_error(tmp_path):
     RATINGS[:20].to_parquet(tmp_path / "a.parquet", compression=None, data_page_version="1.0")
     data = bytearray((tmp_path / "a.parquet").read_bytes())
     levels = b"\x02\x00\x00\x00\x28\x01"  # a run that says no row is missing, before the codes' width in bits

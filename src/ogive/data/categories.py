@@ -4,17 +4,14 @@ import io
 import json
 import os
 import re
-import subprocess
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 from ogive.columns import Labels
-from ogive.errors import DataError
 
 Declared = dict[str, Labels]
 """For each categorical, an empty column with its levels."""
@@ -22,62 +19,56 @@ Declared = dict[str, Labels]
 _SCAN = re.compile(r"^\s*(Parquet|Ipc) SCAN \[(.*)\]$", re.MULTILINE)
 
 
-class Categoricals(NamedTuple):
-    """The columns of a file whose order is to be looked up."""
-
-    source: Path | bytes
-    file: str
-    kind: str
-    names: list[str]
-
-    @classmethod
-    def of(cls, source: Path | bytes, file: str, kind: str, schema: Mapping[str, pl.DataType]) -> "Categoricals":
-        names = _categorical(schema)
-        if names and kind == "Parquet":
-            with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as opened:
-                names = names if "pandas" in pl.read_parquet_metadata(opened) else []
-        return cls(source, file, kind, names)
+def declared_categories(data: bytes, kind: str, schema: Mapping[str, pl.DataType]) -> Declared:
+    """For a file that Polars has read whole."""
+    return _declared(io.BytesIO(data), kind, names) if (names := _categorical(schema)) else {}
 
 
-def declared_categories(files: Sequence[Categoricals]) -> list[Declared]:
-    """arro3 reads them in a process of its own, because a damaged file can make it abort. One file may be bytes."""
-    asked = [each for each in files if each.names]
-    if not asked:
-        return [{} for _ in files]
-    listed = [(str(each.source) if isinstance(each.source, Path) else None, each.kind, each.names) for each in asked]
-    contents = [each.source for each in asked if isinstance(each.source, bytes)]
-    done = subprocess.run(
-        [sys.executable, "-S", "-P", Path(__file__).with_name("dictionaries.py")],
-        input=b"\n".join([json.dumps(listed).encode(), *contents]),
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-    )
-    lines = done.stdout.splitlines()
-    if len(lines) < len(asked):
-        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
-        raise DataError(
-            f"The categories in '{asked[len(lines)].file}' cannot be read ({reason}): copy it or save it again.", "data"
-        )
-    found = map(_declared, lines)
-    return [next(found) if each.names else {} for each in files]
+def declared_in_file(path: Path, kind: str) -> Declared:
+    """Damage can make arro3 abort Python, so Polars, which raises an error instead, reads the same row first."""
+    scan = pl.scan_parquet if kind == "Parquet" else pl.scan_ipc
+    frame = scan(path, glob=False, hive_partitioning=False)
+    if not (names := _categorical(frame.collect_schema())):
+        return {}
+    frame.head(1).collect()
+    with path.open("rb") as file:
+        return _declared(file, kind, names)
 
 
 def declared_in_scans(frame: pl.LazyFrame) -> Declared:
     """For the categoricals that keep their names, from the first file of each scan on this machine."""
     wanted = _categorical(frame.collect_schema())
-    files = []
+    found: Declared = {}
     for scan, listed in _SCAN.findall(frame.explain(optimized=False)) if wanted else ():
         pieces = listed.split(", ")  # a comma can also be part of a path
         paths = (", ".join(pieces[:stop]) for stop in range(1, len(pieces) + 1))
         if path := next(filter(os.path.isfile, paths), None):
-            kind, scanner = ("Parquet", pl.scan_parquet) if scan == "Parquet" else ("Arrow", pl.scan_ipc)
-            files.append(Categoricals.of(Path(path), path, kind, scanner(path, glob=False).collect_schema()))
-    return {name: each[name] for each in reversed(declared_categories(files)) for name in wanted if name in each}
+            found = declared_in_file(Path(path), "Parquet" if scan == "Parquet" else "Arrow") | found
+    return {name: found[name] for name in wanted if name in found}
 
 
 def _categorical(schema: Mapping[str, pl.DataType]) -> list[str]:
     return [name for name, dtype in schema.items() if dtype == pl.Categorical]
 
 
-def _declared(line: bytes) -> Declared:
-    return {name: Labels(np.empty(0, np.int32), *about) for name, about in json.loads(line).items()}
+def _declared(file: IO[bytes], kind: str, names: list[str]) -> Declared:
+    """A column's dictionary lists its levels in order."""
+    if kind == "Parquet" and "pandas" not in pl.read_parquet_metadata(file):
+        return {}
+    import arro3.io
+    from arro3.core import dictionary_dictionary
+
+    found = {}
+    try:
+        batches = arro3.io.read_parquet(file, batch_size=1) if kind == "Parquet" else arro3.io.read_ipc(file)
+        from_pandas = batches.schema.metadata.get(b"pandas")
+        if not from_pandas or (first := next(batches, None)) is None:
+            return {}
+        about = {each.get("field_name"): each["metadata"] or {} for each in json.loads(from_pandas)["columns"]}
+        for name in about.keys() & names:
+            levels = list(dictionary_dictionary(first[name]).to_pylist())
+            if len(levels) == about[name].get("num_categories"):  # else the file was written without dictionaries
+                found[name] = Labels(np.empty(0, np.int32), levels, bool(about[name].get("ordered")))
+    except Exception as error:  # arro3 has no class of its own for errors
+        raise OSError(f"its list of categories is damaged ({error})") from None
+    return found

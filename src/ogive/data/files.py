@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
-from ogive.data.categories import Categoricals, declared_categories
+from ogive.data.categories import declared_categories
 from ogive.data.frames import Grid, PolarsGrid
 from ogive.data.options import Options
 from ogive.errors import DataError, OptionError, unknown
@@ -99,11 +99,9 @@ def read_stream(stream: Any, options: Options) -> Grid:
     return read_bytes(data.encode(errors="replace") if isinstance(data, str) else data, name, options)
 
 
-def read_bytes(data: bytes, file: str, options: Options, path: Path | None = None) -> Grid:
-    """`path` is where the same bytes can be read again, if anywhere."""
+def read_bytes(data: bytes, file: str, options: Options) -> Grid:
     with reading(file):
-        if data.startswith(_GZIP):
-            data, path = gzip.decompress(data), None
+        data = gzip.decompress(data) if data.startswith(_GZIP) else data
         kind = format_by_content(data[:16], file)
         if kind == "Excel":
             from ogive.data.workbooks import read_workbook
@@ -119,9 +117,23 @@ def read_bytes(data: bytes, file: str, options: Options, path: Path | None = Non
             from ogive.data.labelled import LabelledGrid
 
             return LabelledGrid(data, file, kind)
-        frame = (pl.read_parquet if kind == "Parquet" else pl.read_ipc)(io.BytesIO(data))
-        (declared,) = declared_categories([Categoricals.of(path or data, file, kind, frame.schema)])
+        frame = pl.read_parquet(io.BytesIO(data)) if kind == "Parquet" else _read_arrow(data)
+        declared = declared_categories(data, kind, frame.schema)
         return PolarsGrid(frame.drop(PANDAS_INDEX, strict=False), file, declared)
+
+
+def _read_arrow(data: bytes) -> pl.DataFrame:
+    try:
+        return pl.read_ipc(io.BytesIO(data))
+    except pl.exceptions.PolarsError as error:
+        if "but -1 does not" not in str(error):  # Polars refuses the code that pandas leaves under a missing category
+            raise
+    import arro3.io
+
+    try:
+        return pl.DataFrame(arro3.io.read_ipc(io.BytesIO(data)).read_all())
+    except Exception as error:  # arro3 has no class of its own for errors
+        raise OSError(error) from None
 
 
 PANDAS_INDEX = ["__index_level_0__", "__null_dask_index__"]

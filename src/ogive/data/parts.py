@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from ogive.data import sizes
-from ogive.data.categories import Categoricals, Declared
+from ogive.data.categories import Declared, declared_in_file
 from ogive.data.files import PANDAS_INDEX, reading
 from ogive.data.frames import Grid, PandasGrid, PolarsGrid
 from ogive.data.headers import header_for
@@ -95,7 +95,7 @@ class Scan(Parts):
     needs_cutting = True
 
     def __init__(self, frame: pl.LazyFrame, declared: Declared, stamp: Stamp | None = None) -> None:
-        self._frame, self.declared, self._stamp = frame, declared, stamp
+        self._frame, self._declared, self._stamp = frame, declared, stamp
         self.file = stamp.name if stamp else None
         with reading(self.file or "the lazy frame"):
             self.quick = dict(frame.collect_schema())
@@ -108,16 +108,11 @@ class Scan(Parts):
         """Each of the `folders`, named like year=2020, gives the file a column."""
         frame = pl.scan_parquet(stamp.path, glob=False, hive_partitioning=False)
         with reading(stamp.name):
-            present = frame.collect_schema()
+            present, declared = frame.collect_schema(), declared_in_file(stamp.path, "Parquet")
         for key, _, value in (folder.partition("=") for folder in folders):
             if key not in present:
                 frame = frame.with_columns(pl.lit(_partition_value(unquote(value))).alias(key))
-        return cls(frame, {}, stamp)
-
-    def categoricals(self) -> Categoricals:
-        assert self._stamp
-        with reading(self._stamp.name):
-            return Categoricals.of(self._stamp.path, self._stamp.name, "Parquet", self.quick)
+        return cls(frame, declared, stamp)
 
     def cut(self, piece_bytes: int) -> "Scan":
         scan = copy(self)
@@ -159,7 +154,7 @@ class Scan(Parts):
         expected = min(length, self.count - start)
         if names and rows.height != expected:
             raise DataError(_LAZY_CHANGED)
-        return _Slice(rows, self.file, start, expected, self.declared)
+        return _Slice(rows, self.file, start, expected, self._declared)
 
     def grids(self, runner: Runner, names: Sequence[str], width: int) -> Iterable[Node]:
         headers = list(dict.fromkeys(self.header(name) or name for name in names))

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from ogive.data import sizes
-from ogive.data.categories import declared_categories, declared_in_scans
+from ogive.data.categories import declared_in_scans
 from ogive.data.files import find_files, format_by_content, open_bytes, read_bytes, reading
 from ogive.data.frames import Grid, PolarsGrid
 from ogive.data.memory import MemorySource
@@ -40,7 +40,7 @@ def open_paths(
 
     def parts_of(path: Path, kind: str) -> Parts:
         if kind == "Parquet":
-            scan = scans[path]
+            scan = Scan.of_file(Stamp.of(path, str(path)), _partitions(path, patterns))
             return Loaded(scan.read(scan.names, 0, scan.count)) if small else scan
         if small or kind != "CSV":
             return Loaded(_load(path, options, kind))
@@ -48,14 +48,6 @@ def open_paths(
 
     if options.sheet is not None and "Excel" not in kinds:
         raise OptionError("These files have no sheets: leave out sheet=.", option="sheet")
-    scans = {
-        path: Scan.of_file(Stamp.of(path, str(path)), _partitions(path, patterns))
-        for path, kind in zip(paths, kinds, strict=True)
-        if kind == "Parquet"
-    }
-    found = declared_categories([scan.categoricals() for scan in scans.values()])
-    for scan, declared in zip(scans.values(), found, strict=True):
-        scan.declared = declared
     inputs = [parts_of(path, kind) for path, kind in zip(paths, kinds, strict=True)]
     return LargeSource(inputs, InMemory() if small else OnDisk() if client is None else runner_for(client), options)
 
@@ -74,7 +66,7 @@ def _load(path: Path, options: Options, kind: str = "", lasting: bool = True) ->
             if grid := read_clean(path, options, lasting):
                 return grid
         data = path.read_bytes()
-    return read_bytes(data, str(path), options, path if kind else None)
+    return read_bytes(data, str(path), options)
 
 
 def _inspect(path: Path) -> tuple[str, float]:
