@@ -40,6 +40,16 @@ def test_a_late_cell_that_is_unlike_the_first_ones(saved, padding, usual, late, 
     assert table["z"].to_list()[-2:] == [0.5, None]
 
 
+@pytest.mark.parametrize("padding", ["a", "a" * 100], ids=["narrow", "wide"])
+@pytest.mark.parametrize("row", [0, 2_000])
+@pytest.mark.parametrize("usual", ["1", "25"])
+def test_na_is_an_id_once_other_values_mean_missing(saved, padding, row, usual):
+    lines = [f"{usual},{padding}"] * 2_000
+    lines.insert(row, "NA,b")
+    path = saved("\n".join(["x,note", *lines]))
+    assert list(open_data(path, na="-1").select({"x": "id"}).levels["x"].levels) == [usual, "NA"]
+
+
 def test_a_late_nan_is_missing_and_infinities_stay(saved):
     table = read(saved("x,z\n" + "0.5,0.5\n" * 300 + "NaN,inf\n1.5,-inf\n2.5,1.5"))
     assert table.rows()[-3:-1] == [(None, float("inf")), (1.5, float("-inf"))]

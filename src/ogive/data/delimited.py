@@ -62,7 +62,7 @@ class Dialect:
         width: The number of cells in a row, which is one more than the names if each row ends in a separator.
         types: The type of each column that begins with plain numbers.
         digits: Those of them that begin with single digits.
-        gaps: Whether any of them begins with an NA among its numbers.
+        gaps: Whether any of them begins with an NA that is missing in every role. With `na=`, it can be an id.
     """
 
     file: str
@@ -116,7 +116,7 @@ def find_dialect(data: bytes, file: str, options: Options) -> Dialect:
     found = [_plain_type("\n".join(cells), points, options) for cells in columns]
     types: Types = {column: dtype for column, dtype in enumerate(found) if dtype}
     digits = [column for column in types if all(len(cell) < 2 or cell == "NA" for cell in columns[column])]
-    gaps = any("NA" in columns[column] for column in types)
+    gaps = options.na is None and any("NA" in columns[column] for column in types)
     return Dialect(file, separator, header, skip, padded, regular, points, width, types, digits, gaps)
 
 
