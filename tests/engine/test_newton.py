@@ -119,3 +119,9 @@ def test_dear_hessians_are_rare_and_the_last_is_exact(cost, most_hessians):
     assert top.theta == pytest.approx(maximise(counts(2_000), np.zeros(4), np.ones(4)).theta, abs=1e-13)
     assert function.orders[-1] == 2 and (1 in function.orders) == (cost > 1)
     assert sum(order > 1 for order in function.orders) <= most_hessians
+
+
+def test_a_ridge_that_only_rounding_bends_is_no_maximum():
+    information = np.array([[1, 1], [1, 1 + 1e-14]])
+    with pytest.raises(ConvergenceError):
+        maximise(lambda theta, order: Point(0.0, np.zeros(2), information), np.zeros(2), np.ones(2))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 import ogive as og
 from ogive.fitting import watcher
@@ -109,3 +110,59 @@ def test_groups_of_whole_numbers_near_and_far_apart(values):
     model = og.logit("y ~ x0", x.assign(y=(index + rng.logistic(size=300) > 0) * 1, g=groups))
     expected = pd.Series(model.predict()["estimate"]).groupby(groups).mean()
     assert_allclose(model.average_predictions(by="g")["estimate"], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("model", "far"), [("logit", 1e9), ("probit", 1e8), ("logit", 1e14)])
+@pytest.mark.parametrize("seed", [1, 2])
+def test_outliers_that_the_pilot_misses_do_not_end_the_climb(model, far, seed):
+    """At the top they are fitted perfectly, so they add nothing. Before that, they make every step look tiny."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(20_000, 2))
+    y = (x[:, 0] * 0.5 + rng.logistic(size=len(x)) > 0) * 1
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, n=np.minimum(rng.zipf(1.5, len(x)), 10**6))
+    rows = np.flatnonzero(y == 0)[[100 + seed, 5_000]]
+    expected = og.fit("y ~ x0 + x1", data.drop(rows), model=model, frequency="n").coefficients()
+    data.loc[rows, "x0"] = -far * np.sign(expected["estimate"][1])
+    found = og.fit("y ~ x0 + x1", data, model=model, frequency="n").coefficients()
+    for column in ("estimate", "std_error"):
+        assert_allclose(found[column], expected[column], rtol=1e-7)
+
+
+def rare_levels(rng, rows, levels):
+    """Levels of which many have only a few rows, but none only one outcome."""
+    x, index = numbers(rng, rows, 3)
+    shares = 1 / np.arange(1, levels + 1) ** 2
+    codes = np.concatenate(
+        [np.arange(levels).repeat(2), rng.choice(levels, rows - 2 * levels, p=shares / shares.sum())]
+    )
+    y = (3 * index + rng.normal(size=levels)[codes] + rng.logistic(size=rows) > 0) * 1
+    y[: 2 * levels] = np.arange(2 * levels) % 2
+    return x.assign(y=y, g=levels - 1 - codes), np.hstack(
+        [np.ones((rows, 1)), x, np.eye(levels)[levels - 1 - codes][:, 1:]]
+    )
+
+
+@pytest.mark.parametrize("seed", [2, 16, 35, 55, 59])
+def test_rare_levels_far_out_in_a_tail_do_not_stall_the_others(seed):
+    rng = np.random.default_rng(seed)
+    data, x = rare_levels(rng, 1_000, 60)
+    counts = np.minimum(rng.zipf(1.5, len(data)), 10**5)
+    beta = og.logit("y ~ x0 + x1 + x2 + C(g)", data.assign(n=counts), frequency="n").coefficients()["estimate"]
+    p = expit(x @ beta)
+    covariance = np.linalg.inv(x.T * (counts * p * (1 - p)) @ x)
+    step = covariance @ x.T @ (counts * (data.y.to_numpy() - p))
+    assert np.abs(step / np.sqrt(covariance.diagonal())).max() < 1e-8
+
+
+@pytest.mark.parametrize("cluster", [None, "pair"])
+def test_a_sandwich_with_weights_of_very_unequal_size(cluster):
+    rng = np.random.default_rng(0)
+    data, x = rare_levels(rng, 2_000, 12)
+    weights = np.where(data.g == 0, 1e-4, rng.lognormal(2, 1, len(data)))
+    data = data.assign(w=weights, pair=np.arange(len(data)) % 1_000)
+    table = og.logit("y ~ x0 + x1 + x2 + C(g)", data, weights="w", cluster=cluster).coefficients()
+    p = expit(x @ table["estimate"])
+    scores = x * (weights * (data.y.to_numpy() - p))[:, None]
+    scores = scores[:1_000] + scores[1_000:] if cluster else scores
+    moves = np.linalg.solve(x.T * (weights * p * (1 - p)) @ x, scores.T)
+    assert_allclose(table["std_error"], np.sqrt((moves**2).sum(axis=1) * len(scores) / (len(scores) - 1)), rtol=1e-5)

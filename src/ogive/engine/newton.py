@@ -25,6 +25,8 @@ The step from there is still made, and squares the error of the estimates.
 MOST_ITERATIONS = 200
 SLOW_HESSIANS = 12
 FLAT = 100.0
+SINGULAR = 1e13
+"""A variance that the other parameters inflate this much is mostly rounding."""
 BLIND_STEP = 1.5
 """A longer step waits for a Hessian of its own."""
 NO_MAXIMUM = (
@@ -112,9 +114,8 @@ def maximise(
         exact, concave = point.information is not None, False
         hessians += exact
         if point.information is not None:
-            found = inverse(point.information)
-            concave = found is not None
-            curvature = _Curvature(absolute_inverse(point.information) if found is None else found)
+            curvature = _Curvature.of(point.information)
+            concave = curvature.is_concave
         assert curvature is not None
         step = watcher.steer(theta, curvature.times(point.gradient))
         gain = float(point.gradient @ step)
@@ -126,6 +127,8 @@ def maximise(
             assert point.information is not None
             if _largest(curvature.inverse.diagonal() * scale**2) > FLAT**2:
                 watcher.slow()  # one long step can land where the gradient has underflowed
+            if _largest(curvature.inverse.diagonal() * point.information.diagonal()) > SINGULAR:
+                break
             path[-1] = Visit(theta + step, point.value + gain / 2)
             return Maximum(*path[-1], point.information, curvature.inverse, path)
         if exact and hessians == SLOW_HESSIANS + 1:
@@ -137,9 +140,12 @@ def maximise(
                 step = step + curvature.times(bend)
             order = pacer.next_order(size, exact)
             order = 2 if hessians > SLOW_HESSIANS / 2 else order
-        stretch = watcher.opening(gain) if iteration == 0 and concave else 1.0
-        if size > 1 or stretch > 1:
-            step *= min(stretch, (20 + 4 * _largest(reach)) / _largest(stride))
+        if size > 1 and _largest(stride) > (longest := 20 + 4 * _largest(reach)):
+            if point.information is not None:
+                step = watcher.steer(theta, _damped(point.gradient, point.information, step, (4 + reach) / scale))
+            step *= longest / max(_largest(np.abs(step * scale)), longest)
+        elif iteration == 0 and concave:
+            step *= watcher.opening(gain)
         moved = _line_search(function, theta, point, step, order) if exact or size < BLIND_STEP else None
         if moved is None and exact:
             break
@@ -158,6 +164,16 @@ def maximise(
 
 def _largest(values: Array) -> float:
     return float(np.maximum.reduce(values, initial=0.0))
+
+
+def _damped(gradient: Array, information: Array, step: Array, allowed: Array) -> Array:
+    """Hold back only the parameters that would go too far.
+
+    A rare level that lies far out in a tail has almost no curvature. Shortening the whole step for its sake would
+    leave the others standing, while it swings from tail to tail.
+    """
+    damping = np.where(np.abs(step) > allowed, np.abs(gradient) / allowed, 0.0)
+    return _Curvature.of(information + np.diag(damping)).times(gradient)
 
 
 def _line_search(function: Function, theta: Array, point: Point, step: Array, order: int) -> tuple[Array, Point] | None:
@@ -183,9 +199,14 @@ def _is_finite(point: Point) -> bool:
 class _Curvature:
     """An inverse information, with BFGS updates kept apart, since adding them in would cost more than using them."""
 
-    def __init__(self, inverse: Array) -> None:
-        self.inverse = inverse
+    def __init__(self, inverse: Array, is_concave: bool = True) -> None:
+        self.inverse, self.is_concave = inverse, is_concave
         self.updates: list[tuple[Array, Array]] = []
+
+    @staticmethod
+    def of(information: Array) -> "_Curvature":
+        found = inverse(information)
+        return _Curvature(absolute_inverse(information), False) if found is None else _Curvature(found)
 
     def times(self, gradient: Array) -> Array:
         step = self.inverse @ gradient

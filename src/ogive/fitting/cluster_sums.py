@@ -30,12 +30,14 @@ class _Scored(NamedTuple):
     coded: list[Pull]
 
 
-def cluster_meat(rows: Sample[Any], pulls: Pulls, grouping: Grouping, size: int) -> tuple[Array, int]:
+def cluster_meat(
+    rows: Sample[Any], pulls: Pulls, grouping: Grouping, size: int, left: Array | None = None
+) -> tuple[Array, int]:
     """Σ ss′ over the clusters' sums of `size` scores, and the number of clusters that have rows.
 
-    The last of an item's `pulls` counts its rows.
+    The last of an item's `pulls` counts its rows. Each sum is first multiplied by `left`, if that is given.
     """
-    meat, used, width = np.zeros((size, size)), 0, max(LARGEST_TABLE // (size + 1), 1)
+    meat, used, width = np.zeros((size if left is None else len(left),) * 2), 0, max(LARGEST_TABLE // (size + 1), 1)
     for start in range(0, grouping.count, width):
         count = min(width, grouping.count - start)
         codes = partial(_codes, grouping, start, count)
@@ -43,9 +45,22 @@ def cluster_meat(rows: Sample[Any], pulls: Pulls, grouping: Grouping, size: int)
             table = _by_parameter(rows, pulls, codes, (size + 1, count + 1))
         else:
             table = rows.sum(partial(_block_sums, pulls, codes, (size + 1, count + 1))).table()
-        meat += table[:-1, :count] @ table[:-1, :count].T
+        sums = table[:-1, :count] if left is None else left @ table[:-1, :count]
+        meat += sums @ sums.T
         used += int(np.count_nonzero(table[-1, :count]))
     return meat, used
+
+
+def squared_rows(pulls: list[Pull], rows: int, left: Array) -> Array:
+    """As `cluster_meat` for one block, if each row is a cluster."""
+    size = left.shape[1]
+    meat, width = np.zeros((len(left), len(left))), max(LARGEST_TABLE // 4 // size, 1)
+    for start in range(0, rows, width):
+        count, groups = min(width, rows - start), np.arange(rows) - start
+        groups[(groups < 0) | (groups > count)] = count
+        scores = left @ GroupSums(pulls, groups, size, count + 1).table()[:, :count]
+        meat += scores @ scores.T
+    return meat
 
 
 def _codes(grouping: Grouping, start: int, count: int, block: Block) -> Array:

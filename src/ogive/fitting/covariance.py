@@ -10,7 +10,7 @@ import numpy as np
 from ogive.columns import Array
 from ogive.design.indexes import Indexes, Pull, Variances
 from ogive.errors import DataError, OptionError
-from ogive.fitting.cluster_sums import cluster_meat
+from ogive.fitting.cluster_sums import cluster_meat, squared_rows
 from ogive.fitting.groups import find_groups, find_ids
 from ogive.fitting.request import Request
 from ogive.fitting.sample import Sample
@@ -107,22 +107,33 @@ def sandwich(
     request, n = problem.request, problem.size.nobs
     if request.clusters:
         return _clustered(problem, rows, scores, bread)
-    meat = rows.sum(partial(_row_meat, scores, bread, {"HC2": 1, "HC3": 2}.get(kind, 0)))
+    power = {"HC2": 1, "HC3": 2}.get(kind, 0)
+    meat = rows.sum(partial(_row_meat, scores, bread, power, None))
+    covariance = bread @ meat @ bread.T
+    if _cancels(bread, meat, covariance):
+        covariance = rows.sum(partial(_row_meat, scores, bread, power, bread))
     if "weights" in request.options:
-        factor, words = (
-            n / max(n - 1, 1),
-            "robust, for sampling weights" + (f" ({kind})" if kind in ("HC2", "HC3") else ""),
-        )
+        factor, words = n / max(n - 1, 1), "robust, for sampling weights" + (f" ({kind})" if power else "")
     else:
         factor, words = n / max(n - parameters, 1) if kind == "HC1" else 1.0, f"robust ({kind})"
-    return Errors(factor * bread @ meat @ bread.T, words, True, factor)
+    return Errors(factor * covariance, words, True, factor)
+
+
+def _cancels(bread: Array, meat: Array, covariance: Array) -> bool:
+    """Whether the meat's rounding could reach a variance's sixth digit, as with very unequal weights.
+
+    Each score must then be multiplied by the bread before it is squared, which is slower.
+    """
+    rounding = 1e-16 * (np.abs(bread) @ np.sqrt(np.abs(meat.diagonal()))) ** 2
+    return bool((rounding > 1e-6 * covariance.diagonal()).any())
 
 
 def outer(first: Mapping[int, Value]) -> dict[tuple[int, int], Value]:
     return {(a, b): first[a] * first[b] for a in first for b in first if a <= b}
 
 
-def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: Any) -> Array:
+def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, left: Array | None, item: Any) -> Array:
+    """Σ ss′ over the rows' scores, each times `left` if that is given."""
     block, indexes, first, second = scores(item)
     each = block.weight if block.weight is None or block.frequency is None else block.weight / block.frequency
     weight: Value = None if block.weight is None else block.weight * each
@@ -134,14 +145,16 @@ def _row_meat(scores: Callable[[Any], Scores], bread: Array, power: int, item: A
         room = 1 - (leverage if each is None else leverage * each)
         # A row with leverage 1 is fitted exactly, so its score is zero.
         weight = np.where(room > 1e-9, room**-power, 0.0) * (1 if weight is None else weight)
-    return indexes.gram(outer(first), weight)
+    if left is None:
+        return indexes.gram(outer(first), weight)
+    return squared_rows(indexes.pulls(first, None if weight is None else np.sqrt(weight)), len(block), left)
 
 
 def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scores], bread: Array) -> Errors:
     names, pulls, size = problem.request.clusters, partial(_pulls, scores), bread.shape[1]
     groupings = [find_ids(problem.sample, name) for name in names]
     meats, counts = zip(*(cluster_meat(rows, pulls, grouping, size) for grouping in groupings), strict=True)
-    meat, fewest = np.sum(meats, axis=0), min(counts)
+    meat, fewest, left = np.sum(meats, axis=0), min(counts), None
     if fewest < 2:
         raise DataError(
             f"All rows used are in one cluster of '{names[counts.index(fewest)]}', so clustered errors do not exist: "
@@ -150,19 +163,20 @@ def _clustered(problem: Sampled, rows: Sample[Any], scores: Callable[[Any], Scor
             [{"cluster": None}],
         )
     notes = [f"With only {fewest} clusters, standard errors tend to be too small."] if fewest < FEW_CLUSTERS else []
-    factor, repair = fewest / (fewest - 1), None
+    factor, repair, covariance = fewest / (fewest - 1), None, bread @ meat @ bread.T
+    if _cancels(bread, meat, covariance):
+        left, bread = bread, np.eye(len(bread))
+        covariance = meat = sum(cluster_meat(rows, pulls, grouping, size, left)[0] for grouping in groupings)
     if len(names) > 1:
         both = find_groups(problem.sample, names)
         if both.count == problem.size.nobs:
-            overlap = rows.sum(partial(_row_meat, scores, bread, 0))
+            overlap = rows.sum(partial(_row_meat, scores, bread, 0, left))
         else:
-            overlap = cluster_meat(rows, pulls, both, size)[0]
+            overlap = cluster_meat(rows, pulls, both, size, left)[0]
         repair = bread @ positive_part(meat - overlap, meat) @ bread.T
-        meat = meat - overlap
+        covariance = bread @ (meat - overlap) @ bread.T
     words = " and ".join(f"{name} ({count:,} clusters)" for name, count in zip(names, counts, strict=True))
-    return Errors(
-        factor * bread @ meat @ bread.T, f"clustered by {words}", True, factor, fewest, None, tuple(notes), repair
-    )
+    return Errors(factor * covariance, f"clustered by {words}", True, factor, fewest, None, tuple(notes), repair)
 
 
 def _pulls(scores: Callable[[Any], Scores], item: Any) -> tuple[Block, list[Pull]]:

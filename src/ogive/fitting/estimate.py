@@ -90,7 +90,7 @@ def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[
         again = set_up(request, sample, outcome, thorough=True)
         pairs = zip(first.problem.layout.designs, again.problem.layout.designs, strict=True)
         same = all(a.order == b.order and (a.whitening is None) == (b.whitening is None) for a, b in pairs)
-        return None if same else again
+        return None if same and (again.problem.column_scale < 10 * first.problem.column_scale).all() else again
 
     first = set_up(request, sample, outcome)
     is_piloted = first.problem.sample.pilot_every(0) > 1
@@ -104,7 +104,14 @@ def _solved(request: Request, sample: Sample[Block], outcome: Outcome) -> tuple[
 
 
 def _is_sound(solution: Solution) -> bool:
-    """No outlier can make one dummy nearly the same as another, so large categories are left out."""
+    """Whether no outlier that the pilot missed makes two columns nearly the same, or one far larger than was thought.
+
+    The steps of such a column's coefficient pass for none long before the top. Dummies have no outliers.
+    """
+    problem = solution.problem
+    curvature = problem.size.weight * (max(problem.tally.mean, 1.0) if problem.family.kind == "count" else 1.0)
+    if (solution.bread.diagonal() * problem.scale**2 * curvature < 1e-2).any():
+        return False
     checked = np.ones(len(solution.bread), bool)
     for _, design, at in solution.problem.layout.parts():
         for strip in design.strips:

@@ -17,6 +17,7 @@ from ogive.families.heckman import HeckmanTwoStep
 from ogive.fitting.covariance import Errors, Scores, kind_of, outer, sandwich
 from ogive.fitting.likelihood import climb_within, maximum_likelihood, solution_at
 from ogive.fitting.problem import Problem, Rows, Solution
+from ogive.fitting.sample import PILOT_ROWS_EACH
 from ogive.fitting.watcher import FamilyWatcher
 from ogive.numerics.distributions import NORMAL
 from ogive.numerics.linear import unexplained
@@ -43,7 +44,7 @@ def _highest(problem: Problem) -> Solution:
     likelihood, hold = problem.likelihood(), np.eye(problem.layout.size)[-1:]
     # With ρ = 0 the likelihood is that of a probit plus that of least squares.
     apart = climb_within(likelihood, problem.scale, problem.start(), hold, watcher=FamilyWatcher(problem, likelihood))
-    pilot = likelihood.rows.pilot(PROFILE_ROWS // 50)
+    pilot = likelihood.rows.pilot(PROFILE_ROWS // PILOT_ROWS_EACH)
     rough = likelihood if pilot is likelihood.rows else replace(likelihood, rows=pilot.remembering())
     hopeless = (
         0.05 * rough.rows.sum(lambda rows: rows.block.total_weight) + 20 * problem.size.weight / problem.size.nobs
