@@ -16,10 +16,10 @@ from ogive.fitting.problem import Likelihood, Problem, Rows, Solution
 from ogive.numerics.linear import inverse
 
 CHEAP, AFFORDABLE = 3e6, 1e12
-PATIENCE = 5
+PATIENCE = 4
 """The penalty's own Hessian takes rows × parameters³ steps, and matters only where few rows settle a coefficient.
 
-So unless it is cheap, it is left out until this many steps have not been enough.
+So unless it is cheap, it is left out until this many steps have failed to shrink quickly.
 """
 NOTE = "Estimates use Firth's penalty, which keeps them finite and draws probabilities a little towards one half."
 
@@ -30,7 +30,8 @@ class Penalised:
 
     problem: Problem
     likelihood: Likelihood
-    calls: int = 0
+    slow_steps: int = 0
+    last: tuple[Array, float] | None = None
 
     @property
     def family(self) -> Binary:
@@ -41,14 +42,21 @@ class Penalised:
         """The log-likelihood, with the expected information."""
         return self.likelihood.rows.sum(partial(_expected, self.family, theta))
 
+    def _count_step(self, theta: Array) -> None:
+        size = math.inf
+        if self.last:
+            size = float(np.abs((theta - self.last[0]) * self.problem.scale).max(initial=0.0))
+            self.slow_steps += size > self.last[1] / 10
+        self.last = theta, size
+
     def __call__(self, theta: Array, order: int) -> Point:
         size, (value, gradient, expected) = self.problem.size, self.plain(theta)
         assert expected is not None
         covariance = inverse(expected) if np.isfinite(expected).all() else None
         if covariance is None:
             return Point(-math.inf, gradient, expected)
-        self.calls += 1
-        exact = 0 < size.observations * len(theta) ** 3 <= (AFFORDABLE if self.calls > PATIENCE else CHEAP)
+        self._count_step(theta)
+        exact = 0 < size.observations * len(theta) ** 3 <= (AFFORDABLE if self.slow_steps >= PATIENCE else CHEAP)
         strength = size.weight / size.nobs / 2  # sampling weights have no natural scale, so the penalty takes theirs
         penalty = partial(_penalty, self.family, theta, covariance, strength * exact)
         pull, information, changes = self.likelihood.rows.sum(penalty)
@@ -64,7 +72,8 @@ def firth(problem: Problem, start: Array | None = None) -> Solution:
     objective = Penalised(problem, problem.likelihood())
     if start is None:
         warm = from_pilot(problem, objective.likelihood, problem.start())
-        start = warm.theta if warm else problem.start()
+        is_near = warm and objective.likelihood(warm.theta, 1).value > warm.floor
+        start = warm.theta if warm and is_near else problem.start()
     top = maximise(objective, start, problem.scale)
     value, _, expected = objective.plain(top.theta)
     assert expected is not None

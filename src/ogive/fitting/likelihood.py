@@ -55,11 +55,9 @@ def climb(problem: Problem, likelihood: Likelihood, start: Array) -> Maximum:
     warm = from_pilot(problem, likelihood, start)
     guide = warm.guide if warm else bare_guide(problem, size)
     if guide:
-        # A pilot can miss an outlier that matters.
-        floor = warm.value - 10 * abs(warm.value) if warm else -math.inf
+        near, floor = (warm.theta, warm.floor) if warm else (start, -math.inf)
         tolerance = TOLERANCE * (4 if size > DEAR_ROWS else 1)
         with suppress(ConvergenceError):
-            near = warm.theta if warm else start
             return maximise(
                 likelihood, near, problem.scale, guide=guide, tolerance=tolerance, floor=floor, watcher=watcher
             )

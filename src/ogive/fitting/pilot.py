@@ -24,10 +24,10 @@ SHARP_ROWS = 30_000
 
 
 class Warm(NamedTuple):
-    """A pilot's maximum, and its value scaled up to all the rows."""
+    """A pilot's maximum. If all the rows put its value below the `floor`, the pilot missed an outlier that matters."""
 
     theta: Array
-    value: float
+    floor: float
     guide: Guide
 
 
@@ -88,7 +88,7 @@ def from_pilot(problem: Problem, likelihood: Likelihood, start: Array) -> Warm |
     cost, rate = _hessian_cost(problem, problem.size.observations), min(1.2 * math.sqrt(size / count), 0.5)
     inverse = top.covariance[:size, :size] * share if cost >= FREE else None
     gradient = (lambda theta: pilot(theta, 1).gradient / share) if count > max(SHARP_ROWS, 600 * size) else None
-    return Warm(top.theta[:size], top.value / share, Guide(inverse, cost, rate, gradient))
+    return Warm(top.theta[:size], (top.value - 10 * abs(top.value)) / share, Guide(inverse, cost, rate, gradient))
 
 
 def bare_guide(problem: Problem, observations: float) -> Guide | None:
