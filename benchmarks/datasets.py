@@ -117,8 +117,18 @@ def integers(random, rows):
 
 def categories(random, rows, levels, text=False):
     """Five numbers and three categories, of which the largest has `levels`."""
+    return _with_categories(random, rows, {"plan": 4, "region": 12, "store": levels}, text)
+
+
+def survey(random, rows):
+    return _with_categories(
+        random, rows, {f"q{j}": n for j, n in enumerate([7, 12, 9, 50, 7, 7, 20, 11, 8, 15])}, False
+    )
+
+
+def _with_categories(random, rows, counts, text):
     frame, index = predictors(random, rows, 5)
-    for name, count in {"plan": 4, "region": 12, "store": levels}.items():
+    for name, count in counts.items():
         codes = random.integers(count, size=rows)
         column = pd.Series(pd.Categorical.from_codes(codes, [f"L{level:04}" for level in range(count)]))
         frame[name] = column.astype(str) if text else column

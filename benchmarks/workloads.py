@@ -181,6 +181,7 @@ SHAPES = [
     work("shape-levels-many", "3 categories, 3,016 levels", data.categories, SHAPE,
          {"R fixest (absorbed)": r_peers.fixest_glm(formula="y ~ x0+x1+x2+x3+x4 | plan + region + store")},
          sizes={"levels": 3_000}, grows="levels"),
+    work("shape-survey", "10 categories of 7 to 50 levels", data.survey, SHAPE, GLUM),
     work("shape-splines", "a spline, a square and interactions", data.curved, SHAPE,
          GLUM | {"R fastglm": r_peers.fastglm("logit")}),
     work("shape-weights", "sampling weights", data.weighted, SHAPE,

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ogive.design.matrix import Matrix, Strip
+from ogive.design.matrix import Matrix
+from ogive.design.strips import Bundle, Strip
 
 SHAPES = {
     "dense": (4, ()),
     "wide": (40, ()),
     "codes only": (0, ((7, False),)),
     "mixed": (3, ((6, False), (9, True), (6, True))),
+    "bundled": (2, ((6, True),)),
 }
 
 
@@ -22,6 +24,11 @@ def both_ways(shape, rows, rng):
         strip = Strip(len(columns), size, rng.integers(0, size + 1, rows), rng.normal(size=rows) if valued else None)
         strips.append(strip)
         columns += [(strip.codes == code) * (strip.values if valued else 1.0) for code in range(1, size + 1)]
+    if shape == "bundled":
+        for _ in range(2):
+            bundle, cells = Bundle.of(np.array([[0, 0, 0, 1, 1, 1], [0, 2, 3, 0, 2, 3]]), 3), rng.integers(0, 6, rows)
+            strips.append(Strip(len(columns), 3, cells, None, bundle))
+            columns += [(cells >= 3) * 1.0, (cells % 3 == 1) * 1.0, (cells % 3 == 2) * 1.0]
     return Matrix(len(columns), dense, slice(count), tuple(strips)), np.array(columns).T
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import ogive as og
+from ogive.design import design
 from ogive.fitting import watcher
 
 
@@ -166,3 +167,21 @@ def test_a_sandwich_with_weights_of_very_unequal_size(cluster):
     scores = scores[:1_000] + scores[1_000:] if cluster else scores
     moves = np.linalg.solve(x.T * (weights * p * (1 - p)) @ x, scores.T)
     assert_allclose(table["std_error"], np.sqrt((moves**2).sum(axis=1) * len(scores) / (len(scores) - 1)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"vcov": "HC3"}, {"cluster": "firm"}], ids=str)
+def test_categories_that_share_a_pass(options, monkeypatch):
+    """One has a base in the middle, one a level that is set aside, and one a copy that is omitted."""
+    rng = np.random.default_rng(7)
+    data, index = numbers(rng, 6_000, 2)
+    for name, levels in {"a": 7, "b": 8, "c": 9, "d": 30, "e": 12, "firm": 50}.items():
+        data[name] = rng.integers(levels, size=len(data))
+        index += rng.normal(0, 0.3, levels)[data[name]]
+    data = data.assign(y=(index + rng.logistic(size=len(data)) > 0) & (data.b != 2), f=data.a)
+    formula = "y ~ x0 + C(a, base=3) + C(b) + C(c) + C(f) + C(d) + C(e) * x1"
+    plain = og.logit(formula, data, **options)
+    monkeypatch.setattr(design, "FEWEST_BUNDLED", 1)
+    model = og.logit(formula, data, **options)
+    assert [len(each.strips) for each in model._fit.layout.designs[0].bundles] == [3, 2, 1]
+    for column in ("estimate", "std_error"):
+        assert_allclose(model.coefficients()[column], plain.coefficients()[column], rtol=1e-8)

@@ -14,11 +14,23 @@ import numpy as np
 
 from ogive.columns import FEWEST_BORROWED, Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
-from ogive.design.matrix import Matrix, Stack, Strip, whitened
+from ogive.design.matrix import Matrix, Stack, whitened
+from ogive.design.strips import Bundle, Strip
 from ogive.formula import evaluate
 
 FEWEST_CODED = 6
 """Fewer dummies than this are quicker as dense columns."""
+FEWEST_BUNDLED = 16_000
+"""A block needs this many rows to repay the tables of a bundle's cells."""
+MOST_CELLS, LARGEST_TABLE = 640, 400_000
+"""Of a bundle, and of its cross-tabulation with another strip."""
+
+
+class BundlePlan(NamedTuple):
+    """Adjacent strips, and their cells if they are several."""
+
+    strips: "list[StripPlan]"
+    bundle: Bundle | None
 
 
 class StripPlan(NamedTuple):
@@ -70,6 +82,19 @@ class Design:
         return plans
 
     @cached_property
+    def bundles(self) -> list[BundlePlan]:
+        most = min(MOST_CELLS, LARGEST_TABLE // max((len(plan.columns) for plan in self.strips), default=1))
+        runs: list[list[StripPlan]] = []
+        for plan in self.strips:
+            run = [*runs[-1], plan] if runs else []
+            is_plain = all(each.codes.ndim == 1 and not each.numbers for each in run)
+            if run and is_plain and math.prod(each.codes.size for each in run) <= most:
+                runs[-1] = run
+            else:
+                runs.append([plan])
+        return [BundlePlan(run, _bundle(run) if run[1:] else None) for run in runs]
+
+    @cached_property
     def order(self) -> list[int]:
         """The coding's column behind each working column."""
         coded = [column for strip in self.strips for column in strip.columns]
@@ -102,10 +127,13 @@ class Design:
             natural[0] -= self.centre[dense] @ natural[dense]
         return natural
 
-    def matrix(self, factors: Factors, borrow: bool = False, checked: bool = True) -> tuple[Matrix, Array | None]:
+    def matrix(
+        self, factors: Factors, borrow: bool = False, checked: bool = True, bundled: bool = False
+    ) -> tuple[Matrix, Array | None]:
         """The working columns, and which rows have none, if any. Those rows are zero.
 
         If allowed to `borrow` the data's own memory, it may, and then leaves out the intercept.
+        If strips may be `bundled`, they are so in long blocks.
         """
         plans, first = [] if factors.shares else self.strips, int(self.has_intercept)
         count = plans[0].start if plans else self.width
@@ -125,7 +153,12 @@ class Design:
             stack = (stack or self._stack(factors, count))._replace(unknown=unknown)
             dense, values = stack.dense(), [each if each is None else np.where(unknown, 0.0, each) for each in values]
         places = slice(0 if stack else first, count)
-        return Matrix(self.width, dense, places, _strips(factors, plans, values), stack), unknown
+        if bundled and plans and unknown is None and len(factors.frame) >= FEWEST_BUNDLED:
+            by_start = {plan.start: each for plan, each in zip(plans, values, strict=True)}
+            strips = tuple(_bundled(factors, each, by_start[each.strips[0].start]) for each in self.bundles)
+        else:
+            strips = _strips(factors, plans, values)
+        return Matrix(self.width, dense, places, strips, stack), unknown
 
     def _stack(self, factors: Factors, count: int) -> Stack:
         vectors = [factors.product(recipe) for recipe in self._recipes[self.has_intercept : count]]
@@ -203,3 +236,20 @@ def _strips(factors: Factors, plans: list[StripPlan], values: Sequence[Array | N
     return tuple(
         Strip(plan.start, len(plan.columns), codes(plan), each) for plan, each in zip(plans, values, strict=True)
     )
+
+
+def _bundle(run: list[StripPlan]) -> Bundle:
+    codes = [np.where(plan.codes > 0, plan.codes + plan.start - run[0].start, 0) for plan in run]
+    by_cell = np.array([each.ravel() for each in np.meshgrid(*codes, indexing="ij")])
+    return Bundle.of(by_cell, sum(len(plan.columns) for plan in run))
+
+
+def _bundled(factors: Factors, plan: BundlePlan, values: Array | None) -> Strip:
+    if plan.bundle is None:
+        return _strips(factors, plan.strips, [values])[0]
+    first, *rest = plan.strips
+    cells = factors[first.categories[0]]
+    for each in rest:
+        cells = cells * each.codes.size
+        cells += factors[each.categories[0]]
+    return Strip(first.start, plan.bundle.dummies.shape[1], cells, None, plan.bundle)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ogive.columns import Array
-from ogive.design.matrix import ONE, Matrix, Strip
+from ogive.design.matrix import ONE, Matrix
+from ogive.design.strips import Strip
 from ogive.numerics.jet import Value
 
 

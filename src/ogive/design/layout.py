@@ -129,15 +129,15 @@ class Reading:
                     self._factors[key] = Factors(design.coding, rows)
                 yield index, design, self._factors[key], at, equation.varies
 
-    def indexes(self, checked: bool = True) -> Indexes:
-        """Unless `checked`, infinite values are not looked for."""
+    def indexes(self, checked: bool = True, bundled: bool = False) -> Indexes:
+        """Unless `checked`, infinite values are not looked for. Strips are `bundled` for the sake of many passes."""
         layout = self.layout
         built: dict[Factors, tuple[Matrix, Array | None]] = {}
         slots, shifts = [], []
         for index, design, factors, at, _ in self._uses():
             # Borrowing sets the intercept apart, which costs more than a copy if there are many indexes or levels.
             borrow = len(layout.equations) <= len(layout.designs) and design.width < design.dense_count + 500
-            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow, checked)
+            matrix, unknown = built[factors] = built.get(factors) or design.matrix(factors, borrow, checked, bundled)
             if design.width:
                 slots.append(Slot(index, matrix, at))
             if design.has_intercept and matrix.stack is None:

@@ -1,4 +1,4 @@
-"""A block of the design matrix, stored by column. Dummies of large categories are kept as codes."""
+"""A block of the design matrix, stored by column. Large categories are `Strip`s beside it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,63 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.columns import Array
+from ogive.design.strips import Strip
 
 TILE = 1024
 PANEL = 8
 LARGEST_TILED = 950
-WORTH_SCIPY = 60_000
 NARROW = 100
 """Up to this many columns, BLAS multiplies small tiles in place, which beats its packed kernels."""
-
-
-def add_by_code(codes: Array, values: Array, size: int) -> Array:
-    """As `np.bincount`, for complex numbers too. NumPy holds the GIL for this, so long vectors go through SciPy."""
-    if len(codes) < WORTH_SCIPY:
-        sums = np.zeros(size, np.result_type(values, float))
-        np.add.at(sums, codes, values)
-        return sums
-    from scipy.sparse import csr_array
-
-    # The repeated entries of a sparse row are added when it is made dense.
-    return csr_array((values, codes, np.array([0, len(codes)], codes.dtype)), (1, size)).toarray()[0]
-
-
-class Strip(NamedTuple):
-    """`size` adjacent columns, of which row i has `values[i]` (or 1) in the `codes[i]`-th. Code 0 means none."""
-
-    start: int
-    size: int
-    codes: Array
-    values: Array | None = None
-
-    @property
-    def places(self) -> slice:
-        return slice(self.start, self.start + self.size)
-
-    def scaled(self, vector: Array) -> Array:
-        return vector if self.values is None else vector * self.values
-
-    def add_up(self, vector: Array) -> Array:
-        return add_by_code(self.codes, self.scaled(vector), self.size + 1)[1:]
-
-    def add_each(self, vectors: Sequence[Array] | Array) -> Array:
-        """Short vectors that come as one matrix are worth SciPy together."""
-        rows = len(self.codes)
-        if not isinstance(vectors, np.ndarray) or not rows < WORTH_SCIPY <= vectors.size:
-            return np.array([self.add_up(vector) for vector in vectors])
-        from scipy.sparse import csr_array
-
-        codes, ends = (
-            np.tile(self.codes.astype(np.int32), len(vectors)),
-            np.arange(len(vectors) + 1, dtype=np.int32) * rows,
-        )
-        return csr_array((self.scaled(vectors).ravel(), codes, ends), (len(vectors), self.size + 1)).toarray()[:, 1:]
-
-    def look_up(self, table: Array) -> Array:
-        """Each row's entry of `table`, whose last axis runs over all the matrix's columns."""
-        padded = np.zeros((*table.shape[:-1], self.size + 1))
-        padded[..., 1:] = table[..., self.places]
-        return self.scaled(padded.take(self.codes, axis=-1))
 
 
 class Stack(NamedTuple):
@@ -110,6 +60,9 @@ class Matrix:
     @property
     def is_constant(self) -> bool:
         return self.dense.shape[1] == 1 and not self.strips
+
+    def plain_strips(self) -> list[Strip]:
+        return [each for strip in self.strips for each in strip.unbundled()]
 
     def arrays(self) -> list[Array | None]:
         coded = [each for strip in self.strips for each in (strip.codes, strip.values)]
@@ -188,10 +141,8 @@ class Matrix:
             for j, right in enumerate(other.strips):
                 if other is self and j < i:
                     out[left.places, right.places] = out[right.places, left.places].T
-                elif left.codes is right.codes:
-                    np.fill_diagonal(out[left.places, right.places], left.add_up(right.scaled(weight)))
                 else:
-                    out[left.places, right.places] = _cross_tabulate(left, right, weight)
+                    left.cross(right, weight, out[left.places, right.places])
         return out
 
     def _by_strip(self, other: "Matrix", weight: Array) -> Iterator[tuple[Strip, Array]]:
@@ -211,9 +162,10 @@ class Matrix:
         for strip in self.strips:
             left = left + strip.look_up(middle.T[other.places])
         result = np.einsum("kn,kn->n", *np.broadcast_arrays(left, other.dense))
-        for right in other.strips:
+        lefts = self.plain_strips() if other.strips else []
+        for right in other.plain_strips():
             result = result + (right.look_up(middle[self.places]) * self.dense).sum(axis=0)
-            for strip in self.strips:
+            for strip in lefts:
                 table = np.pad(middle[strip.places, right.places], (1, 0))
                 result = result + strip.scaled(right.scaled(table[strip.codes, right.codes]))
         return result
@@ -222,7 +174,7 @@ class Matrix:
         """Add each row of X, times its entry of `vector`, to its group's column of `out`."""
         for place, row in zip(np.arange(self.width)[self.places], self.dense, strict=True):
             np.add.at(out[place], groups, row * vector)
-        for strip in self.strips:
+        for strip in self.plain_strips():
             cells = (strip.start + np.maximum(strip.codes - 1, 0)) * out.shape[1] + groups
             np.add.at(out.reshape(-1), cells, strip.scaled(vector) * (strip.codes > 0))
 
@@ -277,10 +229,3 @@ def _tiled_product(left: Array, right: Array) -> Array:
     by_tile = left[:, :whole].reshape(len(left), tiles, TILE).transpose(1, 0, 2)
     product = np.add.reduce(by_tile @ right[:, :whole].reshape(len(right), tiles, TILE).transpose(1, 2, 0))
     return product + left[:, whole:] @ right[:, whole:].T if rest else product
-
-
-def _cross_tabulate(left: Strip, right: Strip, weight: Array) -> Array:
-    shape = (left.size + 1, right.size + 1)
-    cells = left.codes * shape[1]
-    cells += right.codes
-    return add_by_code(cells, left.scaled(right.scaled(weight)), shape[0] * shape[1]).reshape(shape)[1:, 1:]

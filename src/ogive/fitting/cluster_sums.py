@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.design.indexes import GroupSums, Pull
-from ogive.design.matrix import add_by_code
+from ogive.design.strips import add_by_code
 from ogive.engine.sums import on_threads
 from ogive.fitting.groups import Grouping
 from ogive.fitting.sample import Sample

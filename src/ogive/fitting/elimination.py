@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.columns import Array
-from ogive.design.matrix import add_by_code
+from ogive.design.strips import add_by_code
 from ogive.engine.sums import on_threads, total
 
 SLAB_CELLS = 500_000

@@ -108,7 +108,11 @@ def _hessian_cost(problem: Problem, observations: float) -> float:
     layout = problem.layout
     dense, strips = sum(d.dense_count for d in layout.designs), [s for d in layout.designs for s in d.strips]
     reading = observations * (dense + 16 * layout.index_count)
-    extra = 0.3 + math.sqrt(min(dense * layout.index_count, 2 * NARROW)) / 4 + len(strips) / 2
+    extra = (
+        0.3
+        + math.sqrt(min(dense * layout.index_count, 2 * NARROW)) / 4
+        + sum(len(d.bundles) for d in layout.designs) / 2
+    )
     # The dummies of one large category are eliminated at little cost.
     largest = max((len(strip.columns) for strip in strips), default=0)
     inverting = layout.size**2 * ((layout.size - largest) / 4 + 20)

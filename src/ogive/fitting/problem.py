@@ -132,7 +132,8 @@ def working_numbers(family: Family, layout: Layout) -> int:
 
 def _prepare(family: Family, layout: Layout, outcome: Outcome, block: Block) -> Rows:
     """Infinite values need no search here: they make the gradient infinite too, and are then looked for."""
-    indexes, y = Reading(layout, block.frame).indexes(checked=outcome.gate is not None), outcome.read(block.frame)
+    indexes = Reading(layout, block.frame).indexes(checked=outcome.gate is not None, bundled=True)
+    y = outcome.read(block.frame)
     if outcome.gate and indexes.offset is not None:
         indexes.offset[0, np.isnan(y)] = 0.0
     if indexes.offset is not None and np.isnan(indexes.offset).any():

@@ -10,7 +10,8 @@ import numpy as np
 from ogive.columns import Array, label_of
 from ogive.design.absorbed import Absorbed, Divide, FixedEffect
 from ogive.design.category import Category
-from ogive.design.matrix import Matrix, add_by_code
+from ogive.design.matrix import Matrix
+from ogive.design.strips import add_by_code
 from ogive.engine.sums import on_threads, total
 from ogive.fitting.crossing import Crossing
 from ogive.fitting.elimination import Factor

@@ -9,7 +9,8 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.design.indexes import Indexes, Slot
-from ogive.design.matrix import Matrix, Strip
+from ogive.design.matrix import Matrix
+from ogive.design.strips import Strip
 from ogive.fitting.covariance import Errors, Scores, sandwich
 from ogive.fitting.fit import Fit
 from ogive.fitting.request import Request
