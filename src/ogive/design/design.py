@@ -15,11 +15,9 @@ import numpy as np
 from ogive.columns import FEWEST_BORROWED, Array, Labels, label_of
 from ogive.design.coding import Cell, Coding, Factors, Recipe
 from ogive.design.matrix import Matrix, Stack, whitened
-from ogive.design.strips import Bundle, Strip
+from ogive.design.strips import FEWEST_CODED, Bundle, Strip
 from ogive.formula import evaluate
 
-FEWEST_CODED = 6
-"""Fewer dummies than this are quicker as dense columns."""
 FEWEST_BUNDLED = 16_000
 """A block needs this many rows to repay the tables of a bundle's cells."""
 MOST_CELLS, LARGEST_TABLE = 640, 400_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive.columns import Array
 from ogive.design.matrix import ONE, Matrix
-from ogive.design.strips import Strip
+from ogive.design.strips import FEWEST_CODED, Strip
 from ogive.numerics.jet import Value
 
 
@@ -61,8 +61,7 @@ class Indexes:
         if not picks:
             return self
         at = slice(self.size - extra_count, self.size)
-        strips = [Strip(0, extra_count, (pick + 1) % (extra_count + 1)) for pick in picks]
-        matrices = [Matrix(extra_count, np.empty((0, self.rows)), slice(0), (strip,)) for strip in strips]
+        matrices = [_picking(pick, extra_count) for pick in picks]
         slots = [Slot(i, matrix, at) for i, matrix in enumerate(matrices, self.index_count + extra_count)]
         return replace(self, slots=[*self.slots, *slots])
 
@@ -143,6 +142,13 @@ class Indexes:
         if weight is not None:
             return value * weight
         return value if getattr(value, "shape", ()) == (self.rows,) else np.full(self.rows, value)
+
+
+def _picking(pick: Array, count: int) -> Matrix:
+    """Dummies for `count` extras. A pick of `count` is none of them."""
+    if count < FEWEST_CODED:
+        return Matrix(count, (pick == np.arange(count)[:, None]).astype(float), slice(count))
+    return Matrix(count, np.empty((0, len(pick))), slice(0), (Strip(0, count, (pick + 1) % (count + 1)),))
 
 
 def summed(pulls: Sequence[Pull], size: int) -> Array:

@@ -7,6 +7,8 @@ import numpy as np
 
 from ogive.columns import Array
 
+FEWEST_CODED = 6
+"""Fewer dummies than this are quicker as dense columns."""
 WORTH_SCIPY = 60_000
 
 

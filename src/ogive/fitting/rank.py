@@ -63,7 +63,7 @@ def choose_basis(
     design = Design(coding, tuple(j for j in range(len(coding.names)) if j not in excluded), coded)
     sample = sample.sized(2 * design.dense_count + 16)
     pilot = sample if thorough else sample.pilot(design.width)
-    few = sample if pilot is sample else pilot.thinned(max(FEW_ROWS, 12 * design.width))
+    few = sample if thorough or sample.pilot_every(0) == 1 else pilot.thinned(max(FEW_ROWS, 12 * design.width))
     count, gram = few.sum(partial(_gram, design))
     if (centre := _centre(design, gram / count)) is not None:
         design = replace(design, centre=centre)
