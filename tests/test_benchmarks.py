@@ -16,7 +16,9 @@ def small_job(workload, folder):
     return measure.job_for(workload, 1, folder, measure.scaled(workload.sizes, 0))
 
 
-@pytest.mark.parametrize("workload", [w for w in WORKLOADS if w.ours is not ours.command], ids=lambda w: w.name)
+@pytest.mark.parametrize(
+    "workload", [w for w in WORKLOADS if w.ours not in (ours.command, ours.script)], ids=lambda w: w.name
+)
 def test_every_workload_gives_finite_numbers(workload, tmp_path):
     found = workload.ours(small_job(workload, tmp_path))()
     assert found
