@@ -136,9 +136,9 @@ def maximise(
         if iteration == MOST_ITERATIONS:
             break
         if pacer:
-            if concave and (bend := pacer.bend(theta, step, size)) is not None:
-                step = step + curvature.times(bend)
-            order = pacer.next_order(size, exact)
+            left = pacer.bend(theta, step, size) if concave else None
+            bend = 0 * step if left is None else curvature.times(left)
+            step, order = step + bend, pacer.next_order(size, exact, _largest(np.abs(bend * scale)))
             order = 2 if hessians > SLOW_HESSIANS / 2 else order
         if size > 1 and _largest(stride) > (longest := 20 + 4 * _largest(reach)):
             if point.information is not None:

@@ -10,6 +10,8 @@ ROUGHLY = 3
 """The order of a Hessian that only has to steer, so that a few digits will do."""
 FREE = 1.2
 """A Hessian that costs less than this many gradients is always taken."""
+OVERRUN = 0.7
+"""Steps without a Hessian are erratic, and on average take this many more than foretold."""
 POOR_RATE = 0.07
 """Steps that leave more of the error than this tend to get worse, so a Hessian is not put off on a tie."""
 PATIENCE = 2.0
@@ -47,8 +49,8 @@ class Pacer:
         behind, here, ahead = (self.guide.gradient(theta + sign * step) for sign in (-1, 0, 1))
         return (ahead + behind) / 2 - here
 
-    def next_order(self, size: float, exact: bool) -> int:
-        """After a step of this size, which had its own Hessian if it was `exact`."""
+    def next_order(self, size: float, exact: bool, bent: float = 0.0) -> int:
+        """After a step of this size, which had its own Hessian if it was `exact`, and was `bent` by this much."""
         self.sizes = [] if exact else [*self.sizes, size]
         if exact:
             self.rate = size / 3
@@ -56,6 +58,8 @@ class Pacer:
             self.rate = (size / recent[0]) ** (1 / (len(recent) - 1))
             self.worst_rate = max(self.worst_rate, self.rate)
         error = self._left_by_hessian(size) if exact else size * self.rate
+        if bent:  # the guide is about as wrong in the bend as it was in its steps
+            error = 1.4 * self.worst_rate * bent
         cost = self.guide.hessian_cost
         if error <= self.target or cost < FREE:
             return 2
@@ -63,7 +67,7 @@ class Pacer:
             return ROUGHLY
         now, later = self._after_hessian(error), self._after_hessian(error * self.rate)
         is_time = now <= later + (self.rate > POOR_RATE)
-        return ROUGHLY if is_time and cost + now < self._gradients(error, self.rate) else 1
+        return ROUGHLY if is_time and cost + now < self._gradients(error, self.rate) + OVERRUN else 1
 
     def _left_by_hessian(self, error: float) -> float:
         """A Newton step squares the error. A bent one leaves only what the guide's gradient gets wrong of that."""
