@@ -1,5 +1,7 @@
 """Shapes that are large enough for the solver's shortcuts, against statsmodels' plain Newton method."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from scipy.special import expit
 
 import ogive as og
 from ogive.design import design
-from ogive.fitting import watcher
+from ogive.fitting import sample, watcher
 
 
 def numbers(rng, rows, columns):
@@ -185,3 +187,17 @@ def test_categories_that_share_a_pass(options, monkeypatch):
     assert [len(each.strips) for each in model._fit.layout.designs[0].bundles] == [3, 2, 1]
     for column in ("estimate", "std_error"):
         assert_allclose(model.coefficients()[column], plain.coefficients()[column], rtol=1e-8)
+
+
+def test_rows_taken_in_the_order_of_their_groups_are_not_mistaken_for_a_run(monkeypatch):
+    """Two rows are out of place, so a block's first and last rows lie as far apart as those of a run would."""
+    rng = np.random.default_rng(8)
+    x, index = numbers(rng, 6_000, 1)
+    groups = np.arange(6_000) // 2
+    groups[[10, 5_990]] = groups[[5_990, 10]]
+    model = og.logit("y ~ x0", x.assign(y=(index + rng.logistic(size=6_000) > 0) * 1, g=groups))
+    expected = pd.Series(model.predict()["estimate"]).groupby(groups).mean()
+    monkeypatch.setattr(sample, "LARGEST_BLOCK", 1_000)
+    portion = replace(model._fit.problem.sample.portion, kept=np.argsort(groups, kind="stable"))
+    assert list(portion.rows(slice(1_000)).positions()) == list(portion.kept[:1_000])
+    assert_allclose(model.average_predictions(by="g")["estimate"], expected, rtol=1e-12)

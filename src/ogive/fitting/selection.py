@@ -111,11 +111,12 @@ class Portion:
         return len(self.frame if self.kept is None else self.kept)
 
     def rows(self, span: slice) -> Frame:
-        """Uncopied, unless some row among them is left out."""
+        """Uncopied, if they are an unbroken run of the frame."""
         if self.kept is None:
             return self.frame.take(span)
         at = self.kept[span]
-        return self.frame.take(slice(int(at[0]), int(at[-1]) + 1) if at[-1] - at[0] == len(at) - 1 else at)
+        is_run = at[-1] - at[0] == len(at) - 1 and (np.diff(at) == 1).all()  # `kept` may be in any order
+        return self.frame.take(slice(int(at[0]), int(at[-1]) + 1) if is_run else at)
 
     def only(self, rows: Array) -> "Portion":
         """A copy of a few of the rows."""
