@@ -24,6 +24,14 @@ def add_by_code(codes: Array, values: Array, size: int) -> Array:
     return csr_array((values, codes, np.array([0, len(codes)], codes.dtype)), (1, size)).toarray()[0]
 
 
+def add_by_pair(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Array:
+    """The cross-tabulation of two codes."""
+    size = shape[0] * shape[1]
+    cells = np.multiply(rows, shape[1], dtype=np.result_type(rows, np.int32) if size < 2**31 else np.int64)
+    cells += columns
+    return add_by_code(cells, values, size).reshape(shape)
+
+
 class Bundle(NamedTuple):
     """The cells that a few categories make together. One pass over the rows then serves them all.
 
@@ -94,10 +102,8 @@ class Strip(NamedTuple):
     def cross(self, other: "Strip", weight: Array, out: Array) -> None:
         """Write X′ diag(w) Z into `out`, which holds zeros."""
         if self.codes is not other.codes:
-            cells = self.codes * other.cells
-            cells += other.codes
-            table = add_by_code(cells, self.scaled(other.scaled(weight)), self.cells * other.cells)
-            out[:] = self._by_column(other._by_column(table.reshape(self.cells, -1)).T).T
+            table = add_by_pair(self.codes, other.codes, self.scaled(other.scaled(weight)), (self.cells, other.cells))
+            out[:] = self._by_column(other._by_column(table).T).T
         elif self.bundle:
             out[:] = self.bundle.dummies.T * add_by_code(self.codes, weight, self.cells) @ self.bundle.dummies
         else:

@@ -56,19 +56,21 @@ def squared_rows(pulls: list[Pull], rows: int, left: Array) -> Array:
     size = left.shape[1]
     meat, width = np.zeros((len(left), len(left))), max(LARGEST_TABLE // 4 // size, 1)
     for start in range(0, rows, width):
-        count, groups = min(width, rows - start), np.arange(rows) - start
-        groups[(groups < 0) | (groups > count)] = count
-        scores = left @ GroupSums(pulls, groups, size, count + 1).table()[:, :count]
+        count = min(width, rows - start)
+        scores = left @ GroupSums(pulls, _in_range(np.arange(rows), start, count), size, count + 1).table()[:, :count]
         meat += scores @ scores.T
     return meat
 
 
 def _codes(grouping: Grouping, start: int, count: int, block: Block) -> Array:
-    """Clusters outside the range share a spare place after it."""
     groups = grouping.codes(block)
-    if count < grouping.count:
-        groups -= start
-        groups[(groups < 0) | (groups > count)] = count
+    return _in_range(groups, start, count) if count < grouping.count else groups
+
+
+def _in_range(groups: Array, start: int, count: int) -> Array:
+    """Numbered from `start`, in place. Those outside the range share a spare place after it."""
+    groups -= start
+    groups[(groups < 0) | (groups > count)] = count
     return groups
 
 

@@ -52,7 +52,7 @@ class Errors:
     noise: Array | None = None
 
     def without_noise(self, usual: Array | None) -> "Errors":
-        if usual is None or not (self.robust or self.df) or inverse(self.covariance - NOISE * usual) is not None:
+        if usual is None or inverse(self.covariance - NOISE * usual) is not None:
             return self
         return replace(self, noise=NOISE * usual)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.columns import Array
-from ogive.design.strips import add_by_code
+from ogive.design.strips import add_by_code, add_by_pair
 from ogive.engine.sums import on_threads, total
 
 SLAB_CELLS = 500_000
@@ -126,7 +126,4 @@ def _totals(factor: Factor, weight: Array | None) -> Array:
 
 
 def _cross_tabulate(left: Factor, right: Factor, values: Array) -> Array:
-    size = left.size * right.size
-    cells = np.multiply(right.codes, left.size, dtype=np.int32 if size < 2**31 else np.int64)
-    cells += left.codes
-    return add_by_code(cells, values, size).reshape(right.size, left.size).T
+    return add_by_pair(right.codes, left.codes, values, (right.size, left.size)).T

@@ -38,10 +38,7 @@ class _Axis:
         """For whole numbers that lie close together, a table beats a search."""
         if not (-(2**62) < int(self.values[0]) <= int(self.values[-1]) < min(int(self.values[0]) + 1_000_000, 2**62)):
             return None
-        offsets = np.subtract(self.values, self.values[0], dtype=np.intp)
-        places = np.zeros(offsets[-1] + 1, np.intp)
-        places[offsets] = np.arange(len(offsets))
-        return places
+        return _places_of(np.subtract(self.values, self.values[0], dtype=np.intp))
 
     def keys(self, positions: Array) -> list[Any]:
         if isinstance(self.values, np.ndarray):
@@ -89,11 +86,8 @@ class Grouping:
 def find_groups(sample: Sample[Block], names: Sequence[str]) -> Grouping:
     """The groups that have rows."""
     axes = [_axis(sample, name) for name in names]
-    used, places = _distinct(sample, partial(_cells, axes)), None
-    if used[-1] < 8 * len(used):
-        places = np.zeros(int(used[-1]) + 1, np.int32)
-        places[used] = np.arange(len(used))
-    return Grouping(axes, used, places)
+    used = _distinct(sample, partial(_cells, axes))
+    return Grouping(axes, used, _places_of(used) if used[-1] < 8 * len(used) else None)
 
 
 def find_ids(sample: Sample[Block], name: str) -> Grouping:
@@ -111,6 +105,13 @@ def groups_for_table(sample: Sample[Block], names: Sequence[str]) -> Grouping | 
 def _axis(sample: Sample[Block], name: str) -> _Axis:
     labels = sample.labels(name)
     return _Axis(name, _distinct(sample, lambda frame: frame.numbers(name)) if labels is None else labels.levels)
+
+
+def _places_of(numbers: Array) -> Array:
+    """A table that gives the place of each of these ascending whole numbers, none negative."""
+    places = np.zeros(int(numbers[-1]) + 1, np.int32)
+    places[numbers] = np.arange(len(numbers))
+    return places
 
 
 def _cells(axes: list[_Axis], frame: Frame) -> Array:
