@@ -12,6 +12,7 @@ from scipy.special import expit
 import ogive as og
 from ogive.design import design
 from ogive.fitting import sample, watcher
+from ogive.postfit import averages
 
 
 def numbers(rng, rows, columns):
@@ -194,10 +195,11 @@ def test_rows_taken_in_the_order_of_their_groups_are_not_mistaken_for_a_run(monk
     rng = np.random.default_rng(8)
     x, index = numbers(rng, 6_000, 1)
     groups = np.arange(6_000) // 2
-    groups[[10, 5_990]] = groups[[5_990, 10]]
+    groups[[10, 5_999]] = groups[[5_999, 10]]
     model = og.logit("y ~ x0", x.assign(y=(index + rng.logistic(size=6_000) > 0) * 1, g=groups))
     expected = pd.Series(model.predict()["estimate"]).groupby(groups).mean()
     monkeypatch.setattr(sample, "LARGEST_BLOCK", 1_000)
+    monkeypatch.setattr(averages, "WORTH_SORTING", 0)
     portion = replace(model._fit.problem.sample.portion, kept=np.argsort(groups, kind="stable"))
     assert list(portion.rows(slice(1_000)).positions()) == list(portion.kept[:1_000])
     assert_allclose(model.average_predictions(by="g")["estimate"], expected, rtol=1e-12)
